@@ -1,0 +1,58 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := -m pip install --quiet --disable-pip-version-check
+# Generated code refuses runtimes older than its generator, so the generator stays old, and
+# therefore in an environment of its own.
+GENERATOR := grpcio-tools==1.74.0
+PROTOC = .venv-protoc/bin/python -m grpc_tools.protoc -Iproto --python_out=$(1) --pyi_out=$(1) \
+	--grpc_python_out=$(1) nearword/v1/nearword.proto
+
+.PHONY: demo test lint proto lock bench soak
+
+demo: .venv/.package
+	@$(BIN)/nearword demo
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/.dev .venv-protoc/.ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
+	@out=$$(mktemp -d) && trap 'rm -r $$out' EXIT && $(call PROTOC,$$out) && \
+	for file in $$out/nearword/v1/*; do \
+		cmp $$file proto/nearword/v1/$${file##*/} || { echo "Stale code: run make proto"; exit 1; }; \
+	done
+
+proto: .venv-protoc/.ready
+	$(call PROTOC,proto)
+
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+soak: .venv/.dev
+	$(BIN)/python -m tests.soak $(ARGS)
+
+lock: .venv/.package
+	$(BIN)/python $(INSTALL) uv
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-header \
+		--no-annotate --all-extras pyproject.toml requirements-dev.in -o requirements-dev.txt
+
+.venv/.package: pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python $(INSTALL) -c requirements-dev.txt -e .
+	@touch $@
+
+.venv/.dev: .venv/.package
+	$(BIN)/python $(INSTALL) -r requirements-dev.txt
+	@touch $@
+
+.venv/.bench: .venv/.dev benchmarks/requirements.txt
+	$(BIN)/python $(INSTALL) -c requirements-dev.txt -r benchmarks/requirements.txt
+	@touch $@
+
+.venv-protoc/.ready:
+	$(PYTHON) -m venv .venv-protoc
+	.venv-protoc/bin/python $(INSTALL) $(GENERATOR)
+	@touch $@
