@@ -1,0 +1,168 @@
+"""Checks of query arguments, shared so that `Index` and the clients refuse the same things."""
+
+import math
+import operator
+from collections.abc import Callable, Iterable
+from numbers import Real
+from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearword.errors import InvalidQueryError, quote
+
+T = TypeVar("T")
+
+Method = Literal["add", "mul", "direction"]
+Term = str | tuple[str, float]
+
+METHODS: tuple[Method, ...] = get_args(Method)
+MAX_WORD_BYTES = 4096
+_MAX_COUNT = 2**31 - 1
+
+
+class RankingOptions(TypedDict, total=False):
+    """The keyword arguments that every ranking takes."""
+
+    exact: bool
+    """Score every word, not only the candidates that the approximate search picks."""
+    min_score: float | None
+    """Leave out results that score less."""
+    exclude: Iterable[str] | None
+    """Leave out these words."""
+    among: Iterable[str] | None
+    """Rank only these words."""
+    within_first: int | None
+    """Rank only this many words from the start of the vocabulary."""
+
+
+class Options(NamedTuple):
+    """`RankingOptions`, checked."""
+
+    exact: bool
+    min_score: float | None
+    exclude: list[str]
+    among: list[str] | None
+    within_first: int | None
+
+
+def options(
+    *,
+    exact: bool = False,
+    min_score: float | None = None,
+    exclude: Iterable[str] | None = None,
+    among: Iterable[str] | None = None,
+    within_first: int | None = None,
+) -> Options:
+    return Options(
+        bool(exact),
+        None if min_score is None else number(min_score, "min_score"),
+        [] if exclude is None else words(exclude, "exclude"),
+        None if among is None else words(among, "among"),
+        None if within_first is None else count(within_first, "within_first"),
+    )
+
+
+def encoded(value: str) -> bytes:
+    """The UTF-8 bytes of a word that is fit to be one."""
+    try:
+        data = str.encode(value)
+    except TypeError:
+        raise InvalidQueryError(f"a word must be a str, not {type(value).__name__}") from None
+    except UnicodeEncodeError:
+        raise InvalidQueryError(f"{quote(value)} holds a lone surrogate") from None
+    if len(data) > MAX_WORD_BYTES:
+        raise InvalidQueryError(f"{quote(value)} is longer than {MAX_WORD_BYTES:,} bytes")
+    return data
+
+
+def word(value: str) -> str:
+    encoded(value)
+    return value
+
+
+def items(values: Iterable[T], name: str) -> list[T]:
+    # A str is iterable too, and would be read letter by letter.
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise InvalidQueryError(f"{name} must be a list, not {type(values).__name__}")
+    return list(values)
+
+
+def words(values: Iterable[str], name: str) -> list[str]:
+    return [word(value) for value in items(values, name)]
+
+
+def group(values: Iterable[str], size: int) -> list[str]:
+    """A pair or a triple of words."""
+    found = words(values, f"a group of {size} words")
+    if len(found) != size:
+        raise InvalidQueryError(f"expected {size} words, got {len(found)}")
+    return found
+
+
+def each(values: Iterable[Any], check: Callable[[Any], T]) -> list[T | InvalidQueryError]:
+    """Check the items of a batch. One that fails becomes its error."""
+    checked: list[T | InvalidQueryError] = []
+    for value in items(values, "a batch"):
+        try:
+            checked.append(check(value))
+        except InvalidQueryError as error:
+            checked.append(error)
+    return checked
+
+
+def count(value: int, name: str) -> int:
+    try:
+        whole = operator.index(value)
+    except TypeError:
+        raise InvalidQueryError(f"{name} must be an int, not {type(value).__name__}") from None
+    if whole < 1:
+        raise InvalidQueryError(f"{name} must be at least 1, not {whole}")
+    return min(whole, _MAX_COUNT)
+
+
+def number(value: float, name: str) -> float:
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise InvalidQueryError(f"{name} must be a finite number")
+    return float(value)
+
+
+def method(value: str) -> Method:
+    if value not in METHODS:
+        raise InvalidQueryError(f"method must be one of {', '.join(METHODS)}")
+    return value
+
+
+def terms(values: str | Iterable[Term], name: str) -> list[tuple[str, float]]:
+    """Words with their weights, from one word or a list of words and (word, weight) pairs."""
+    weighted = []
+    for term in [values] if isinstance(values, str) else items(values, name):
+        pair = (term, 1.0) if isinstance(term, str) else term
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise InvalidQueryError(f"an item of {name} must be a word or (word, weight)")
+        weighted.append((word(pair[0]), number(pair[1], "a weight")))
+    return weighted
+
+
+def span(start: int, stop: int | None, size: int) -> range:
+    """The rows of a slice of the vocabulary."""
+    try:
+        return range(size)[start:stop]
+    except TypeError:
+        raise InvalidQueryError("start and stop must be ints") from None
+
+
+def vector(values: Iterable[float]) -> NDArray[np.float32]:
+    """A query vector, scaled so that float32 holds it and its square whatever its size."""
+    try:
+        array = np.asarray(values if isinstance(values, np.ndarray) else items(values, "vector"))
+    except ValueError:
+        array = np.empty(())
+    if array.ndim != 1 or array.dtype.kind not in "fiub":
+        raise InvalidQueryError("the vector must be a flat list of numbers")
+    array = array.astype(np.float64)
+    largest = np.abs(array).max(initial=0)
+    if not math.isfinite(largest):
+        raise InvalidQueryError("the vector has no direction: it holds NaN or infinity")
+    scaled: NDArray[np.float32] = (array / (largest or 1)).astype(np.float32)
+    return scaled

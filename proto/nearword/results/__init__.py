@@ -1,0 +1,45 @@
+"""The result types that `Index` and the clients share."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+
+class Neighbour(NamedTuple):
+    """One entry of a ranking."""
+
+    word: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Info:
+    """What an index holds and how well its search did."""
+
+    size: int
+    """How many words."""
+    dimension: int
+    version: int
+    """Goes up by one with each build into the same folder."""
+    kind: str
+    """`exact` or `approximate`."""
+    factory: str
+    """The FAISS factory string of the search structure."""
+    recall: dict[str, float]
+    """Measured recall@10 by workload. Empty for an exact index."""
+    stored_lists: int
+    """How many words, from the first, had their neighbours worked out at build time."""
+    source: str
+    """The name of the file that the vectors came from."""
+    fingerprint: str
+    """Equal for two indexes that hold the same words and vectors."""
+
+
+# Skips the named tuple's constructor, which is Python code and would double a lookup's cost.
+_neighbour = partial(tuple.__new__, Neighbour)
+
+
+def ranking(words: Iterable[str], scores: Iterable[float]) -> list[Neighbour]:
+    """Pair words with their scores."""
+    return list(map(_neighbour, zip(words, scores, strict=True)))

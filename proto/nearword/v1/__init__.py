@@ -1,0 +1,1 @@
+"""The gRPC contract: `nearword.proto`, the code generated from it, and how errors travel."""

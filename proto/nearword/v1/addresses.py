@@ -1,0 +1,42 @@
+"""Server addresses, as both sides read them: HOST:PORT, [IPV6]:PORT or unix:PATH."""
+
+import ipaddress
+import re
+from typing import NamedTuple
+
+from nearword.errors import ConfigurationError, quote
+
+DEFAULT_ADDRESS = "127.0.0.1:50051"
+
+_TCP = re.compile(r"(?:dns:///)?(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+)):([0-9]{1,5})")
+_UNIX = re.compile(r"unix:(?://)?(.+)")
+
+
+class Address(NamedTuple):
+    host: str
+    """A name, an IP address or, with no port, the path of a Unix socket."""
+    port: int | None
+
+    @classmethod
+    def parse(cls, text: str) -> "Address":
+        if match := _UNIX.fullmatch(text.strip()):
+            return cls(match[1], None)
+        match = _TCP.fullmatch(text.strip())
+        if not match or int(match[3]) > 65_535:
+            raise ConfigurationError(
+                f"{quote(text)} is not an address; write HOST:PORT, [IPV6]:PORT or unix:PATH"
+            )
+        return cls(match[1] or match[2], int(match[3]))
+
+    @property
+    def is_local(self) -> bool:
+        """Whether traffic to it stays on this machine."""
+        try:
+            return self.port is None or ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host.lower() == "localhost"
+
+    def __str__(self) -> str:
+        if self.port is None:
+            return f"unix:{self.host}"
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"

@@ -1,0 +1,462 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class AnalogyMethod(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    ANALOGY_METHOD_UNSPECIFIED: _ClassVar[AnalogyMethod]
+    ANALOGY_METHOD_ADD: _ClassVar[AnalogyMethod]
+    ANALOGY_METHOD_MUL: _ClassVar[AnalogyMethod]
+    ANALOGY_METHOD_DIRECTION: _ClassVar[AnalogyMethod]
+ANALOGY_METHOD_UNSPECIFIED: AnalogyMethod
+ANALOGY_METHOD_ADD: AnalogyMethod
+ANALOGY_METHOD_MUL: AnalogyMethod
+ANALOGY_METHOD_DIRECTION: AnalogyMethod
+
+class RankingOptions(_message.Message):
+    __slots__ = ("exact", "min_score", "exclude", "among", "within_first")
+    EXACT_FIELD_NUMBER: _ClassVar[int]
+    MIN_SCORE_FIELD_NUMBER: _ClassVar[int]
+    EXCLUDE_FIELD_NUMBER: _ClassVar[int]
+    AMONG_FIELD_NUMBER: _ClassVar[int]
+    WITHIN_FIRST_FIELD_NUMBER: _ClassVar[int]
+    exact: bool
+    min_score: float
+    exclude: _containers.RepeatedScalarFieldContainer[str]
+    among: WordList
+    within_first: int
+    def __init__(self, exact: bool = ..., min_score: _Optional[float] = ..., exclude: _Optional[_Iterable[str]] = ..., among: _Optional[_Union[WordList, _Mapping]] = ..., within_first: _Optional[int] = ...) -> None: ...
+
+class WordList(_message.Message):
+    __slots__ = ("words",)
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    words: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, words: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Error(_message.Message):
+    __slots__ = ("code", "message", "unknown_words", "unknown_words_omitted")
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_WORDS_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_WORDS_OMITTED_FIELD_NUMBER: _ClassVar[int]
+    code: int
+    message: str
+    unknown_words: _containers.RepeatedCompositeFieldContainer[UnknownWord]
+    unknown_words_omitted: int
+    def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ..., unknown_words: _Optional[_Iterable[_Union[UnknownWord, _Mapping]]] = ..., unknown_words_omitted: _Optional[int] = ...) -> None: ...
+
+class UnknownWord(_message.Message):
+    __slots__ = ("word", "suggestions")
+    WORD_FIELD_NUMBER: _ClassVar[int]
+    SUGGESTIONS_FIELD_NUMBER: _ClassVar[int]
+    word: str
+    suggestions: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, word: _Optional[str] = ..., suggestions: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class GetInfoRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetInfoResponse(_message.Message):
+    __slots__ = ("size", "dimension", "kind", "factory", "recall", "stored_lists", "source", "fingerprint", "version")
+    class RecallEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    DIMENSION_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    FACTORY_FIELD_NUMBER: _ClassVar[int]
+    RECALL_FIELD_NUMBER: _ClassVar[int]
+    STORED_LISTS_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    size: int
+    dimension: int
+    kind: str
+    factory: str
+    recall: _containers.ScalarMap[str, float]
+    stored_lists: int
+    source: str
+    fingerprint: str
+    version: int
+    def __init__(self, size: _Optional[int] = ..., dimension: _Optional[int] = ..., kind: _Optional[str] = ..., factory: _Optional[str] = ..., recall: _Optional[_Mapping[str, float]] = ..., stored_lists: _Optional[int] = ..., source: _Optional[str] = ..., fingerprint: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+
+class GetSimilarityRequest(_message.Message):
+    __slots__ = ("a", "b")
+    A_FIELD_NUMBER: _ClassVar[int]
+    B_FIELD_NUMBER: _ClassVar[int]
+    a: str
+    b: str
+    def __init__(self, a: _Optional[str] = ..., b: _Optional[str] = ...) -> None: ...
+
+class GetSimilarityResponse(_message.Message):
+    __slots__ = ("score", "version")
+    SCORE_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    score: float
+    version: int
+    def __init__(self, score: _Optional[float] = ..., version: _Optional[int] = ...) -> None: ...
+
+class FindNeighboursRequest(_message.Message):
+    __slots__ = ("word", "k", "options")
+    WORD_FIELD_NUMBER: _ClassVar[int]
+    K_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    word: str
+    k: int
+    options: RankingOptions
+    def __init__(self, word: _Optional[str] = ..., k: _Optional[int] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ...) -> None: ...
+
+class FindNeighboursResponse(_message.Message):
+    __slots__ = ("words", "scores", "version")
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    SCORES_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    words: _containers.RepeatedScalarFieldContainer[str]
+    scores: _containers.RepeatedScalarFieldContainer[float]
+    version: int
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., version: _Optional[int] = ...) -> None: ...
+
+class SolveAnalogyRequest(_message.Message):
+    __slots__ = ("a", "b", "c", "k", "method", "options")
+    A_FIELD_NUMBER: _ClassVar[int]
+    B_FIELD_NUMBER: _ClassVar[int]
+    C_FIELD_NUMBER: _ClassVar[int]
+    K_FIELD_NUMBER: _ClassVar[int]
+    METHOD_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    a: str
+    b: str
+    c: str
+    k: int
+    method: AnalogyMethod
+    options: RankingOptions
+    def __init__(self, a: _Optional[str] = ..., b: _Optional[str] = ..., c: _Optional[str] = ..., k: _Optional[int] = ..., method: _Optional[_Union[AnalogyMethod, str]] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ...) -> None: ...
+
+class SolveAnalogyResponse(_message.Message):
+    __slots__ = ("words", "scores", "version")
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    SCORES_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    words: _containers.RepeatedScalarFieldContainer[str]
+    scores: _containers.RepeatedScalarFieldContainer[float]
+    version: int
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., version: _Optional[int] = ...) -> None: ...
+
+class Term(_message.Message):
+    __slots__ = ("word", "weight")
+    WORD_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    word: str
+    weight: float
+    def __init__(self, word: _Optional[str] = ..., weight: _Optional[float] = ...) -> None: ...
+
+class FindMostSimilarRequest(_message.Message):
+    __slots__ = ("positive", "negative", "k", "options")
+    POSITIVE_FIELD_NUMBER: _ClassVar[int]
+    NEGATIVE_FIELD_NUMBER: _ClassVar[int]
+    K_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    positive: _containers.RepeatedCompositeFieldContainer[Term]
+    negative: _containers.RepeatedCompositeFieldContainer[Term]
+    k: int
+    options: RankingOptions
+    def __init__(self, positive: _Optional[_Iterable[_Union[Term, _Mapping]]] = ..., negative: _Optional[_Iterable[_Union[Term, _Mapping]]] = ..., k: _Optional[int] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ...) -> None: ...
+
+class FindMostSimilarResponse(_message.Message):
+    __slots__ = ("words", "scores", "version")
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    SCORES_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    words: _containers.RepeatedScalarFieldContainer[str]
+    scores: _containers.RepeatedScalarFieldContainer[float]
+    version: int
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., version: _Optional[int] = ...) -> None: ...
+
+class SearchVectorRequest(_message.Message):
+    __slots__ = ("vector", "k", "options")
+    VECTOR_FIELD_NUMBER: _ClassVar[int]
+    K_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    vector: _containers.RepeatedScalarFieldContainer[float]
+    k: int
+    options: RankingOptions
+    def __init__(self, vector: _Optional[_Iterable[float]] = ..., k: _Optional[int] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ...) -> None: ...
+
+class SearchVectorResponse(_message.Message):
+    __slots__ = ("words", "scores", "version")
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    SCORES_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    words: _containers.RepeatedScalarFieldContainer[str]
+    scores: _containers.RepeatedScalarFieldContainer[float]
+    version: int
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., version: _Optional[int] = ...) -> None: ...
+
+class GetOffsetSimilarityRequest(_message.Message):
+    __slots__ = ("a", "b", "c", "d")
+    A_FIELD_NUMBER: _ClassVar[int]
+    B_FIELD_NUMBER: _ClassVar[int]
+    C_FIELD_NUMBER: _ClassVar[int]
+    D_FIELD_NUMBER: _ClassVar[int]
+    a: str
+    b: str
+    c: str
+    d: str
+    def __init__(self, a: _Optional[str] = ..., b: _Optional[str] = ..., c: _Optional[str] = ..., d: _Optional[str] = ...) -> None: ...
+
+class GetOffsetSimilarityResponse(_message.Message):
+    __slots__ = ("score", "version")
+    SCORE_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    score: float
+    version: int
+    def __init__(self, score: _Optional[float] = ..., version: _Optional[int] = ...) -> None: ...
+
+class GetSetSimilarityRequest(_message.Message):
+    __slots__ = ("words", "others")
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    OTHERS_FIELD_NUMBER: _ClassVar[int]
+    words: _containers.RepeatedScalarFieldContainer[str]
+    others: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., others: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class GetSetSimilarityResponse(_message.Message):
+    __slots__ = ("score", "version")
+    SCORE_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    score: float
+    version: int
+    def __init__(self, score: _Optional[float] = ..., version: _Optional[int] = ...) -> None: ...
+
+class FindOddOneOutRequest(_message.Message):
+    __slots__ = ("words",)
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    words: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, words: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class FindOddOneOutResponse(_message.Message):
+    __slots__ = ("word", "version")
+    WORD_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    word: str
+    version: int
+    def __init__(self, word: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+
+class GetRankRequest(_message.Message):
+    __slots__ = ("a", "b")
+    A_FIELD_NUMBER: _ClassVar[int]
+    B_FIELD_NUMBER: _ClassVar[int]
+    a: str
+    b: str
+    def __init__(self, a: _Optional[str] = ..., b: _Optional[str] = ...) -> None: ...
+
+class GetRankResponse(_message.Message):
+    __slots__ = ("rank", "version")
+    RANK_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    rank: int
+    version: int
+    def __init__(self, rank: _Optional[int] = ..., version: _Optional[int] = ...) -> None: ...
+
+class GetVectorsRequest(_message.Message):
+    __slots__ = ("words", "unit", "partial")
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    UNIT_FIELD_NUMBER: _ClassVar[int]
+    PARTIAL_FIELD_NUMBER: _ClassVar[int]
+    words: _containers.RepeatedScalarFieldContainer[str]
+    unit: bool
+    partial: bool
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., unit: bool = ..., partial: bool = ...) -> None: ...
+
+class GetVectorsResponse(_message.Message):
+    __slots__ = ("values", "dimension", "errors", "version")
+    class ErrorsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: Error
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[_Union[Error, _Mapping]] = ...) -> None: ...
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    DIMENSION_FIELD_NUMBER: _ClassVar[int]
+    ERRORS_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    values: bytes
+    dimension: int
+    errors: _containers.MessageMap[int, Error]
+    version: int
+    def __init__(self, values: _Optional[bytes] = ..., dimension: _Optional[int] = ..., errors: _Optional[_Mapping[int, Error]] = ..., version: _Optional[int] = ...) -> None: ...
+
+class CheckWordRequest(_message.Message):
+    __slots__ = ("word",)
+    WORD_FIELD_NUMBER: _ClassVar[int]
+    word: str
+    def __init__(self, word: _Optional[str] = ...) -> None: ...
+
+class CheckWordResponse(_message.Message):
+    __slots__ = ("known", "version")
+    KNOWN_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    known: bool
+    version: int
+    def __init__(self, known: bool = ..., version: _Optional[int] = ...) -> None: ...
+
+class ListWordsRequest(_message.Message):
+    __slots__ = ("start", "page_size")
+    START_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    start: int
+    page_size: int
+    def __init__(self, start: _Optional[int] = ..., page_size: _Optional[int] = ...) -> None: ...
+
+class ListWordsResponse(_message.Message):
+    __slots__ = ("words", "next_start", "version")
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_START_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    words: _containers.RepeatedScalarFieldContainer[str]
+    next_start: int
+    version: int
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., next_start: _Optional[int] = ..., version: _Optional[int] = ...) -> None: ...
+
+class BatchGetSimilarityRequest(_message.Message):
+    __slots__ = ("pairs",)
+    PAIRS_FIELD_NUMBER: _ClassVar[int]
+    pairs: _containers.RepeatedCompositeFieldContainer[GetSimilarityRequest]
+    def __init__(self, pairs: _Optional[_Iterable[_Union[GetSimilarityRequest, _Mapping]]] = ...) -> None: ...
+
+class BatchGetSimilarityResponse(_message.Message):
+    __slots__ = ("scores", "errors", "version")
+    class ErrorsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: Error
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[_Union[Error, _Mapping]] = ...) -> None: ...
+    SCORES_FIELD_NUMBER: _ClassVar[int]
+    ERRORS_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    scores: _containers.RepeatedScalarFieldContainer[float]
+    errors: _containers.MessageMap[int, Error]
+    version: int
+    def __init__(self, scores: _Optional[_Iterable[float]] = ..., errors: _Optional[_Mapping[int, Error]] = ..., version: _Optional[int] = ...) -> None: ...
+
+class Ranking(_message.Message):
+    __slots__ = ("words", "scores", "error")
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    SCORES_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    words: _containers.RepeatedScalarFieldContainer[str]
+    scores: _containers.RepeatedScalarFieldContainer[float]
+    error: Error
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., error: _Optional[_Union[Error, _Mapping]] = ...) -> None: ...
+
+class BatchFindNeighboursRequest(_message.Message):
+    __slots__ = ("words", "k", "options")
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    K_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    words: _containers.RepeatedScalarFieldContainer[str]
+    k: int
+    options: RankingOptions
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., k: _Optional[int] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ...) -> None: ...
+
+class BatchFindNeighboursResponse(_message.Message):
+    __slots__ = ("rankings", "version")
+    RANKINGS_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    rankings: _containers.RepeatedCompositeFieldContainer[Ranking]
+    version: int
+    def __init__(self, rankings: _Optional[_Iterable[_Union[Ranking, _Mapping]]] = ..., version: _Optional[int] = ...) -> None: ...
+
+class Analogy(_message.Message):
+    __slots__ = ("a", "b", "c")
+    A_FIELD_NUMBER: _ClassVar[int]
+    B_FIELD_NUMBER: _ClassVar[int]
+    C_FIELD_NUMBER: _ClassVar[int]
+    a: str
+    b: str
+    c: str
+    def __init__(self, a: _Optional[str] = ..., b: _Optional[str] = ..., c: _Optional[str] = ...) -> None: ...
+
+class BatchSolveAnalogyRequest(_message.Message):
+    __slots__ = ("analogies", "k", "method", "options")
+    ANALOGIES_FIELD_NUMBER: _ClassVar[int]
+    K_FIELD_NUMBER: _ClassVar[int]
+    METHOD_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    analogies: _containers.RepeatedCompositeFieldContainer[Analogy]
+    k: int
+    method: AnalogyMethod
+    options: RankingOptions
+    def __init__(self, analogies: _Optional[_Iterable[_Union[Analogy, _Mapping]]] = ..., k: _Optional[int] = ..., method: _Optional[_Union[AnalogyMethod, str]] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ...) -> None: ...
+
+class BatchSolveAnalogyResponse(_message.Message):
+    __slots__ = ("rankings", "version")
+    RANKINGS_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    rankings: _containers.RepeatedCompositeFieldContainer[Ranking]
+    version: int
+    def __init__(self, rankings: _Optional[_Iterable[_Union[Ranking, _Mapping]]] = ..., version: _Optional[int] = ...) -> None: ...
+
+class Call(_message.Message):
+    __slots__ = ("id", "method", "request", "timeout")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    METHOD_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    TIMEOUT_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    method: str
+    request: bytes
+    timeout: float
+    def __init__(self, id: _Optional[int] = ..., method: _Optional[str] = ..., request: _Optional[bytes] = ..., timeout: _Optional[float] = ...) -> None: ...
+
+class Reply(_message.Message):
+    __slots__ = ("id", "response", "error", "fingerprint")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    RESPONSE_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    response: bytes
+    error: Error
+    fingerprint: str
+    def __init__(self, id: _Optional[int] = ..., response: _Optional[bytes] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., fingerprint: _Optional[str] = ...) -> None: ...
+
+class StreamCallsRequest(_message.Message):
+    __slots__ = ("calls",)
+    CALLS_FIELD_NUMBER: _ClassVar[int]
+    calls: _containers.RepeatedCompositeFieldContainer[Call]
+    def __init__(self, calls: _Optional[_Iterable[_Union[Call, _Mapping]]] = ...) -> None: ...
+
+class StreamCallsResponse(_message.Message):
+    __slots__ = ("replies", "worker", "closing")
+    REPLIES_FIELD_NUMBER: _ClassVar[int]
+    WORKER_FIELD_NUMBER: _ClassVar[int]
+    CLOSING_FIELD_NUMBER: _ClassVar[int]
+    replies: _containers.RepeatedCompositeFieldContainer[Reply]
+    worker: Worker
+    closing: bool
+    def __init__(self, replies: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ..., worker: _Optional[_Union[Worker, _Mapping]] = ..., closing: bool = ...) -> None: ...
+
+class Worker(_message.Message):
+    __slots__ = ("name", "server", "count")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SERVER_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    server: str
+    count: int
+    def __init__(self, name: _Optional[str] = ..., server: _Optional[str] = ..., count: _Optional[int] = ...) -> None: ...
