@@ -1,0 +1,89 @@
+"""Scores an index on analogy questions, or on word pairs that people have rated."""
+
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearword.arguments import Method
+from nearword.errors import NearwordError
+from nearword.index.arrays import Floats
+from nearword.index.index import Index
+
+Question = tuple[str, str, str, str]
+"""a is to b as c is to d."""
+RatedPair = tuple[str, str, float]
+
+
+@dataclass(frozen=True)
+class Tally:
+    correct: int
+    asked: int
+    skipped: int
+    """Questions with an unknown word. They are not among those asked."""
+
+    @property
+    def accuracy(self) -> float | None:
+        return self.correct / self.asked if self.asked else None
+
+
+@dataclass(frozen=True)
+class Correlation:
+    spearman: float | None
+    """None if too few pairs are known, or all their scores are equal."""
+    asked: int
+    skipped: int
+
+
+def analogies(
+    index: Index,
+    sections: Mapping[str, Sequence[Question]],
+    method: Method = "add",
+    exact: bool = True,
+) -> tuple[Tally, dict[str, Tally]]:
+    """The total, and the tally of each section. Only the best answer counts."""
+    everything = [question for questions in sections.values() for question in questions]
+    stored = {word: index.stored_spelling(word) for word in set().union(*everything)}
+    known = {question for question in everything if all(stored[word] for word in question)}
+
+    def solved(questions: set[Question], among: list[str] | None) -> set[Question]:
+        listed = sorted(questions)
+        triples = [question[:3] for question in listed]
+        answers = index.analogy_many(triples, 1, method, exact=exact, among=among)
+        return {
+            question
+            for question, answer in zip(listed, answers, strict=True)
+            if not isinstance(answer, NearwordError)
+            and answer
+            and answer[0].word == stored[question[3]]
+        }
+
+    correct = known
+    if exact or method != "add":
+        # An answer that loses among a few words loses among all, and so needs no full scan.
+        rivals = index.vocabulary(0, index.info().size // 32)
+        correct = solved(known, rivals + [word for word in stored.values() if word])
+    correct = solved(correct, None)
+
+    def tally(questions: Sequence[Question]) -> Tally:
+        asked = sum(question in known for question in questions)
+        return Tally(sum(q in correct for q in questions), asked, len(questions) - asked)
+
+    return tally(everything), {name: tally(questions) for name, questions in sections.items()}
+
+
+def pairs(index: Index, rated: Sequence[RatedPair]) -> Correlation:
+    """Spearman's correlation of the ratings with the cosines."""
+    scores = index.similarity_many([pair[:2] for pair in rated])
+    known = [(p[2], s) for p, s in zip(rated, scores, strict=True) if isinstance(s, float)]
+    ranks = [_ranks(np.array(column)) for column in zip(*known, strict=True)]
+    varies = bool(ranks) and all(len(set(column)) > 1 for column in ranks)
+    spearman = statistics.correlation(*ranks) if varies else None
+    return Correlation(spearman, len(known), len(rated) - len(known))
+
+
+def _ranks(values: Floats) -> list[float]:
+    """Equal values share the mean of their ranks."""
+    ordered = np.sort(values)
+    return list((ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / 2)

@@ -1,0 +1,100 @@
+"""Exact rankings: score every word that qualifies and keep the best."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from nearword.index.arrays import Floats, Rows
+
+Scorer = Callable[[Floats, Floats], Floats]
+"""From unit vectors as columns, and their lengths, to one row of scores for each query."""
+
+QUERIES_PER_PASS = 1024
+_SCORES_PER_BLOCK = 2**21  # stays in the CPU's last cache
+_GROUP = 512
+_LOWEST = np.finfo(np.float32).min
+
+
+class Pool(NamedTuple):
+    """The words that a ranking draws from."""
+
+    columns: Floats
+    lengths: Floats
+    banned: Rows
+    """Sorted positions of the columns to leave out."""
+    rows: Rows | None = None
+    """The row of each column, where that is not its position."""
+
+
+def best(scorer: Scorer, queries: int, pool: Pool, k: int) -> tuple[Rows, Floats]:
+    """The k best rows and scores of each query. A score of -inf marks an empty place."""
+    k = min(k, len(pool.lengths))
+    if k == 0:
+        return np.zeros((queries, 0), np.int64), np.zeros((queries, 0), np.float32)
+    if queries == 1:
+        scores = _scores(scorer, pool, 0, len(pool.lengths))[0]
+        top = _top(scores, k)
+        positions, scores = top[None], scores[top][None]
+    else:
+        positions, scores = _top_of_blocks(_blocks(scorer, queries, pool, k), queries, k)
+    return positions if pool.rows is None else pool.rows[positions], scores
+
+
+def _scores(scorer: Scorer, pool: Pool, start: int, stop: int) -> Floats:
+    scores = scorer(pool.columns[:, start:stop], pool.lengths[start:stop])
+    if len(pool.banned):
+        first, last = pool.banned.searchsorted((start, stop))
+        scores[:, pool.banned[first:last] - start] = -np.inf
+    return scores
+
+
+def _top(scores: Floats, k: int) -> Rows:
+    """The positions of the k highest scores, best first; of equals, the earliest."""
+    groups = len(scores) // _GROUP
+    # k groups hold a score as high as the kth best group maximum, so nothing lower matters.
+    many = groups >= 4 * k
+    peaks = scores[: groups * _GROUP].reshape(groups, _GROUP).max(axis=1) if many else scores
+    kept = (scores >= np.partition(peaks, -k)[-k]).nonzero()[0]
+    top: Rows = kept[(-scores[kept]).argsort(kind="stable")[:k]]
+    return top
+
+
+def _blocks(scorer: Scorer, queries: int, pool: Pool, k: int) -> Iterator[tuple[int, Floats]]:
+    width = max(_SCORES_PER_BLOCK // queries, k)
+    for start in range(0, len(pool.lengths), width):
+        yield start, _scores(scorer, pool, start, start + width)
+
+
+def _top_of_blocks(
+    blocks: Iterator[tuple[int, Floats]], queries: int, k: int
+) -> tuple[Rows, Floats]:
+    """Keep each query's k best, looking only at scores that beat its kth best so far."""
+    # Placeholders, so that every query has k entries at each merge.
+    owners = np.repeat(np.arange(queries), k)
+    lowest = np.full(len(owners), -np.inf, np.float32)
+    found: list[tuple[Rows, Rows, Floats]] = [(owners, np.zeros_like(owners), lowest)]
+    waiting = 0
+    for start, scores in blocks:
+        if start == 0:
+            floor = np.maximum(np.partition(scores, -k, axis=1)[:, -k], _LOWEST)
+        hot = np.flatnonzero(scores.max(axis=1) >= floor)
+        if len(hot) < queries:
+            scores = scores[hot]
+        owner, at = np.divmod(np.flatnonzero(scores >= floor[hot, None]), scores.shape[1])
+        found.append((hot[owner], at + start, scores[owner, at]))
+        waiting += len(at)
+        if waiting > queries * k:
+            found, waiting = [(owners, *_merge(found, queries, k))], 0
+            floor = np.nextafter(found[0][2][k - 1 :: k], np.float32(np.inf))
+    positions, best_scores = _merge(found, queries, k)
+    return positions.reshape(queries, k), best_scores.reshape(queries, k)
+
+
+def _merge(found: list[tuple[Rows, Rows, Floats]], queries: int, k: int) -> tuple[Rows, Floats]:
+    owners, positions, scores = (np.concatenate(parts) for parts in zip(*found, strict=True))
+    # Sorting 16-bit keys is a radix sort, and much the fastest stable one.
+    order = np.lexsort((-scores, owners.astype(np.uint16)))
+    starts = owners[order].searchsorted(np.arange(queries))
+    kept = order[(starts[:, None] + np.arange(k)).ravel()]
+    return positions[kept], scores[kept]
