@@ -1,0 +1,60 @@
+"""`build`: from a source of vectors to a published index."""
+
+import os
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import Literal
+
+from numpy.typing import ArrayLike
+
+from nearword.errors import BuildError
+from nearword.index import Index
+from nearword.index_builder import publishing, reading
+from nearword.index_builder.writer import Writer
+from nearword.results import Info
+
+
+def build(
+    source: str | os.PathLike[str] | tuple[Iterable[str], ArrayLike],
+    index: str | os.PathLike[str],
+    *,
+    exact: bool = False,
+    recall: float = 0.99,
+    limit: int | None = None,
+    member: str | None = None,
+    encoding: str | None = None,
+    stored_lists: int | Literal["all"] | None = None,
+) -> Info:
+    """Build a new version of an index folder, make it current, and describe it.
+
+    `source` is a vector file, the name of a GloVe set to download, or (words, array). Rows that
+    were skipped or changed are reported as warnings of the `nearword` logger.
+
+    `exact` builds no search structure, so every ranking scans. Otherwise the search is tuned
+    until recall@10 reaches `recall`, and the neighbours of the first `stored_lists` words are
+    worked out now; by default, of as many as a fixed amount of work allows.
+    """
+    if not 0.5 <= recall <= 1:
+        raise BuildError(f"recall must be between 0.5 and 1, not {recall}")
+    if limit is not None and limit < 1:
+        raise BuildError(f"limit must be at least 1, not {limit}")
+    if stored_lists not in (None, "all") and not (type(stored_lists) is int and stored_lists >= 0):
+        raise BuildError(f"stored lists must be a number of words or 'all', not {stored_lists!r}")
+    if exact and stored_lists:
+        raise BuildError("an exact build stores no lists; for exact lists, ask for a recall of 1")
+    root = Path(index)
+    try:
+        with publishing.new_version(root) as (staging, version):
+            report, chunks = reading.read(source, limit, member, encoding)
+            with closing(chunks):
+                writer = Writer(staging, report, chunks)
+            report.log()
+            if not exact:
+                from nearword.index_builder import search  # FAISS is slow to import
+
+                search.add_search(writer, recall, stored_lists)
+            writer.finish()
+    except OSError as error:
+        raise BuildError(f"cannot write {root}: {error.strerror or error}") from error
+    return Index.open(root, version).info()

@@ -1,0 +1,29 @@
+"""Turns whatever the user has into chunks of words and vectors."""
+
+import os
+from collections.abc import Generator, Iterable
+from pathlib import Path
+
+from numpy.typing import ArrayLike
+
+from nearword.index_builder.reading import arrays, download, formats
+from nearword.index_builder.reading.report import Chunk, Report
+
+__all__ = ["Chunk", "Report", "read"]
+
+
+def read(
+    source: str | os.PathLike[str] | tuple[Iterable[str], ArrayLike],
+    limit: int | None,
+    member: str | None,
+    encoding: str | None,
+) -> tuple[Report, Generator[Chunk]]:
+    """The source's first `limit` rows, and the report that fills as they are read."""
+    if not isinstance(source, str | os.PathLike):
+        report = Report("words and array", place="row")
+        return report, arrays.read(*source, limit, report)
+    path = Path(source)
+    if str(source) in download.SETS and not path.is_file():
+        path, member = download.fetch(str(source))
+    report = Report(str(path), encoding_named=encoding is not None)
+    return report, formats.read(path, limit, member, encoding, report)

@@ -1,0 +1,69 @@
+"""What the readers share: their output, their limits, and how they tell the user things."""
+
+import logging
+import os
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from nearword.errors import InputFileError
+from nearword.index.arrays import Floats, Rows
+
+MAX_DIMENSION = 16_384
+MAX_LINE_BYTES = 2**20
+BLOCK_BYTES = 2**21
+
+_PLACES_SHOWN = 3
+
+log = logging.getLogger("nearword")
+
+
+class Chunk(NamedTuple):
+    words: list[bytes]
+    vectors: Floats
+    lines: Rows
+    """Where each row stands in the source, counted from 1."""
+
+
+@dataclass
+class Report:
+    """Words every refusal, and gathers what was skipped, changed or doubted."""
+
+    source: str
+    place: str = "line"
+    encoding_named: bool = False
+    _notes: dict[str, list[int]] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        """The source without its folder, which callers of a server have no need to see."""
+        return os.fsencode(os.path.basename(self.source)).decode(errors="replace")
+
+    def refusal(self, cause: str, line: int | None = None) -> InputFileError:
+        where = f", {self.place} {line}" if line else ""
+        return InputFileError(f"{self.source}{where}: {cause}")
+
+    def note(self, what: str, *lines: int) -> None:
+        self._notes.setdefault(what, []).extend(lines)
+
+    def log(self) -> None:
+        for what, lines in self._notes.items():
+            places = ", ".join(f"{self.place} {line}" for line in sorted(lines)[:_PLACES_SHOWN])
+            more = ", …" if len(lines) > _PLACES_SHOWN else ""
+            found = f": {len(lines):,} ({places}{more})" if lines else ""
+            log.warning("%s: %s%s", self.source, what, found)
+
+    def check_dimension(self, dimension: int, line: int | None = None) -> None:
+        if not 1 <= dimension <= MAX_DIMENSION:
+            raise self.refusal(
+                f"vectors of {dimension:,} values; the limits are 1 and {MAX_DIMENSION:,}", line
+            )
+
+    def check_count(self, promised: int, found: int) -> None:
+        """Compare a header's row count with the rows that were there."""
+        mismatch = f"the header promises {promised:,} rows and the file holds {found:,}"
+        if abs(promised - found) == 1:
+            self.note(f"{mismatch}; all were read")
+        elif found < promised:
+            raise self.refusal(f"{mismatch}; it was probably cut short, so fetch it again")
+        elif found > promised:
+            raise self.refusal(f"{mismatch}; if rows were added on purpose, mend the header")

@@ -1,0 +1,87 @@
+"""Turns a corpus into numbered words. The numbers go to a file, so memory holds only the words."""
+
+import codecs
+import itertools
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from nearword.arguments import MAX_WORD_BYTES
+from nearword.index.arrays import Rows
+from nearword.index_builder.reading import containers, encodings
+from nearword.index_builder.reading.report import BLOCK_BYTES, Report
+
+BREAK = 0
+"""The number that stands for a sentence end or a paragraph break."""
+
+_BROKEN = "\ufffd"
+
+
+class Corpus(NamedTuple):
+    words: list[str]
+    counts: Rows
+    """By word number. 0 for what is no usable word."""
+    tokens: Rows
+
+
+def read(
+    path: Path, member: str | None, encoding: str | None, spool: Path, report: Report
+) -> Corpus:
+    numbers: dict[str, int] = defaultdict(itertools.count(1).__next__, {"": BREAK})
+    counts = np.zeros(1, np.int64)
+    pattern = _token_pattern()
+    with containers.opened(path, member, report) as read_bytes, spool.open("wb") as file:
+        blocks = encodings.as_utf8(iter(partial(read_bytes, BLOCK_BYTES), b""), encoding, report)
+        for text in _passages(codecs.iterdecode(blocks, "utf-8", "replace")):
+            tokens = np.array(list(map(numbers.__getitem__, pattern.findall(text))), np.int32)
+            counts = np.pad(counts, (0, len(numbers) - len(counts)))
+            counts += np.bincount(tokens, minlength=len(counts))
+            file.write(tokens.tobytes())
+    words = list(numbers)
+    counts[BREAK] = 0
+    broken = [at for at, word in enumerate(words) if _BROKEN in word]
+    if lost := int(counts[broken].sum()):
+        if lost > max(10, counts.sum() / 100) and not report.encoding_named:
+            raise report.refusal(encodings.NOT_UTF8)
+        report.note(f"words with bytes that are not UTF-8 (see --encoding), left out: {lost:,}")
+    counts[broken] = 0
+    counts[[at for at, word in enumerate(words) if len(word.encode()) > MAX_WORD_BYTES]] = 0
+    if not counts.any():
+        raise report.refusal("it holds no words")
+    return Corpus(words, counts, np.memmap(spool, np.int32, "r"))
+
+
+def _token_pattern() -> re.Pattern[str]:
+    """Finds a word in its group, or a break, which leaves the group empty."""
+    # \w leaves out combining marks, without which words in Indic and other scripts fall apart.
+    marks = "".join(c for c in map(chr, range(0x300, 0x2E00)) if unicodedata.category(c)[0] == "M")
+    run = rf"[\w{_BROKEN}][\w{_BROKEN}{marks}\u200c\u200d]*"
+    word = rf"{run}(?:(?:['-]|(?<=\d)[.,](?=\d)){run})*"
+    return re.compile(rf"({word})|[.!?…。！？؟।\u2029\f]+|\n[^\S\n]*\n")
+
+
+def _passages(pieces: Iterable[str]) -> Iterator[str]:
+    """The text in lower case, cut only where a run of spaces starts, so that no token is cut."""
+    rest = ""
+    for piece in pieces:
+        text = rest + piece
+        head = text.rsplit(maxsplit=1)[:1]
+        cut = len(head[0]) if head and len(text) - len(head[0]) < BLOCK_BYTES else len(text)
+        rest = text[cut:]
+        if len(rest) or len(text) > BLOCK_BYTES:
+            yield _folded(text[:cut])
+        else:
+            rest = text
+    yield _folded(rest)
+
+
+def _folded(text: str) -> str:
+    for old, new in (("\r\n", "\n"), ("\r", "\n"), ("’", "'"), ("_", " "), ("\xad", "")):
+        text = text.replace(old, new)
+    return unicodedata.normalize("NFC", text).lower()
