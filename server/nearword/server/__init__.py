@@ -1,0 +1,6 @@
+"""gRPC in front of an `Index`: limits, authentication, reloading, workers and metrics."""
+
+from nearword.server.config import Config
+from nearword.server.launch import serve
+
+__all__ = ["Config", "serve"]

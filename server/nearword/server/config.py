@@ -1,0 +1,48 @@
+"""A server's options, and the rules that keep it closed by default."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nearword.errors import ConfigurationError
+from nearword.v1 import credentials
+from nearword.v1.addresses import DEFAULT_ADDRESS, Address
+
+
+@dataclass(frozen=True)
+class Config:
+    """`nearword serve --help` describes each option."""
+
+    index: Path
+    address: str = DEFAULT_ADDRESS
+    workers: int = 1
+    threads: int = 2
+    max_pending: int = 256
+    grace: float = 20.0
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    tls_client_ca: Path | None = None
+    token: str | None = field(default=None, repr=False)
+    insecure: bool = False
+    health_address: str | None = None
+    metrics_address: str | None = None
+    log_unknown_words: bool = False
+
+    def __post_init__(self) -> None:
+        if min(self.workers, self.threads, self.max_pending) < 1:
+            raise ConfigurationError("workers, threads and max-pending must each be at least 1")
+        if bool(self.tls_cert) != bool(self.tls_key) or (self.tls_client_ca and not self.tls_cert):
+            raise ConfigurationError("TLS needs both --tls-cert and --tls-key")
+        if self.token is not None:
+            credentials.bearer(self.token)
+        address = Address.parse(self.address)
+        if address.port is None and self.workers > 1:
+            raise ConfigurationError("workers cannot share a Unix socket; use TCP or one worker")
+        protected = self.tls_cert and (self.token or self.tls_client_ca)
+        if not (address.is_local or protected or self.insecure):
+            raise ConfigurationError(
+                f"{address} is reachable from other machines, so it needs TLS (--tls-cert, "
+                "--tls-key) and authentication (--token-file or --tls-client-ca), or --insecure"
+            )
+        for extra in (self.health_address, self.metrics_address):
+            if extra and Address.parse(extra).port is None:
+                raise ConfigurationError("health and metrics addresses must be HOST:PORT")

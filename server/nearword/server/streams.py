@@ -1,0 +1,105 @@
+"""`StreamCalls`: many calls on one stream, each answered as soon as it is ready."""
+
+import asyncio
+import math
+import time
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
+
+import grpc
+from google.protobuf.message import DecodeError
+
+from nearword.server.dispatcher import Call, Dispatcher
+from nearword.v1 import limits
+from nearword.v1 import nearword_pb2 as pb
+
+# After computing for this long, a stream sends what it has and lets the others have a turn.
+_TURN_SECONDS = 0.001
+
+
+class Streams:
+    def __init__(self, dispatcher: Dispatcher, worker: pb.Worker) -> None:
+        self._dispatcher = dispatcher
+        self._greeting = pb.StreamCallsResponse(worker=worker)
+        self._open: set[_Stream] = set()
+        self.handler: Any = grpc.stream_stream_rpc_method_handler(self._serve)
+
+    def close(self) -> None:
+        """Ask every client to send its next calls elsewhere."""
+        self._greeting.closing = True
+        for stream in self._open:
+            stream.start(stream.write(pb.StreamCallsResponse(closing=True)))
+
+    async def _serve(self, _: object, context: Any) -> None:
+        stream = _Stream(self._dispatcher, context)
+        self._open.add(stream)
+        try:
+            await stream.write(self._greeting)
+            await stream.read()
+        finally:
+            self._open.remove(stream)
+            stream.abandon()
+
+
+class _Stream:
+    def __init__(self, dispatcher: Dispatcher, context: Any) -> None:
+        self._dispatcher = dispatcher
+        self._context = context
+        self._writing = asyncio.Lock()
+        self._late: set[asyncio.Future[Any]] = set()
+
+    async def read(self) -> None:
+        while (data := await self._context.read()) is not grpc.aio.EOF:
+            await self._answer(await self._calls(data))
+        while self._late:
+            await asyncio.wait(self._late)
+
+    async def write(self, message: pb.StreamCallsResponse) -> None:
+        # The lock is taken even with nothing to say, so a client that stops reading stops
+        # being read, and its replies cannot pile up.
+        async with self._writing:
+            if data := message.SerializeToString():
+                with suppress(grpc.aio.BaseError, asyncio.InvalidStateError):  # the client left
+                    await self._context.write(data)
+
+    def start(self, work: "Coroutine[Any, Any, None] | asyncio.Future[Any]") -> None:
+        future: asyncio.Future[Any] = asyncio.ensure_future(work)
+        self._late.add(future)
+        future.add_done_callback(self._late.discard)
+
+    def abandon(self) -> None:
+        for future in self._late:
+            future.cancel()
+
+    async def _calls(self, data: bytes) -> Any:
+        with suppress(DecodeError):
+            calls = pb.StreamCallsRequest.FromString(data).calls
+            if len(calls) <= limits.MAX_CALLS_PER_MESSAGE:
+                return calls
+        await self._context.abort(
+            grpc.StatusCode.INVALID_ARGUMENT,
+            f"the message is malformed, or holds over {limits.MAX_CALLS_PER_MESSAGE:,} calls",
+        )
+
+    async def _answer(self, calls: list[pb.Call]) -> None:
+        arrived = turn = time.monotonic()
+        message = pb.StreamCallsResponse()
+        for call in calls:
+            if time.monotonic() - turn > _TURN_SECONDS:
+                await self.write(message)
+                turn, message = time.monotonic(), pb.StreamCallsResponse()
+            deadline = arrived + (call.timeout or math.inf)
+            reply = self._dispatcher.answer(Call(call.method, call.request, arrived, deadline))
+            if isinstance(reply, pb.Reply):
+                reply.id = call.id
+                message.replies.append(reply)
+            else:
+                self.start(reply)
+                self.start(self._answer_late(call.id, reply))
+        await self.write(message)
+
+    async def _answer_late(self, number: int, answer: "asyncio.Future[pb.Reply]") -> None:
+        reply = await answer
+        reply.id = number
+        await self.write(pb.StreamCallsResponse(replies=[reply]))
