@@ -1,0 +1,177 @@
+"""Gets calls answered: deadlines, retries, batches from one index, and gRPC's errors as ours."""
+
+import copy
+import os
+import random
+import time
+import weakref
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
+from numbers import Real
+from typing import Any, Self, TypeVar
+
+from grpc import StatusCode
+
+from nearword import errors
+from nearword.client.channels import Servers
+from nearword.client.mailboxes import Broken, Mailbox
+from nearword.client.pool import Pool
+from nearword.v1 import limits, wire
+from nearword.v1 import nearword_pb2 as pb
+
+T = TypeVar("T")
+
+_SHARED_BYTES = 2**15
+_MAX_REQUEST_BYTES = limits.MAX_MESSAGE_BYTES - 100  # less the call that wraps it
+_LONGEST_PAUSE_SECONDS = 0.25
+_LONGEST_TIMEOUT_SECONDS = 86_400
+ROUNDS = 30
+"""How often to ask again for parts of an answer that came from different indexes."""
+# A call's own errors travel in its reply, so the last three can only be a stream being reset.
+_RETRIED = {StatusCode.UNAVAILABLE, StatusCode.CANCELLED, StatusCode.INTERNAL, StatusCode.UNKNOWN}
+
+
+class Transport:
+    def __init__(self, servers: Servers, mailbox: Callable[[], Mailbox], timeout: float) -> None:
+        self._link = _Link(servers)
+        self._mailbox = mailbox
+        self._timeout = _checked(timeout)
+
+    def with_timeout(self, timeout: float) -> Self:
+        view = copy.copy(self)
+        view._timeout = _checked(timeout)
+        return view
+
+    def close(self) -> None:
+        self._link.close()
+
+    async def call(self, method: str, request: Any) -> Any:
+        """The response to one request."""
+        return _response(method, await self._finish(self._start(method, request, False)))
+
+    async def gather(
+        self, method: str, requests: Sequence[Any], parse: Callable[[Any], T], bulky: bool
+    ) -> tuple[list[T], str]:
+        """Parsed responses that all come from one index, and that index's fingerprint."""
+        answers: dict[str, dict[int, T]] = defaultdict(dict)
+        missing, running = list(range(len(requests))), deque[_Call]()
+        try:
+            for _ in range(ROUNDS):
+                unsent, seen = deque(missing), set()
+                for at in missing:
+                    while unsent and len(running) < 2 + self._link.pool().width:
+                        running.append(self._start(method, requests[unsent.popleft()], bulky))
+                    reply = await self._finish(running.popleft())
+                    answers[reply.fingerprint][at] = parse(_response(method, reply))
+                    seen.add(reply.fingerprint)
+                best = max(seen, key=lambda fingerprint: len(answers[fingerprint]))
+                missing = [at for at in range(len(requests)) if at not in answers[best]]
+                if not missing:
+                    return [answers[best][at] for at in range(len(requests))], best
+        finally:
+            for call in running:
+                call.end()
+        raise self.unsettled()
+
+    def unsettled(self) -> errors.UnavailableError:
+        return errors.UnavailableError(f"the index at {self._link.name} keeps changing")
+
+    def _start(self, method: str, request: Any, bulky: bool) -> "_Call":
+        data = request.SerializeToString()
+        if len(data) > _MAX_REQUEST_BYTES:
+            raise errors.InvalidQueryError(
+                f"the request is {len(data):,} bytes; the limit is {limits.MAX_MESSAGE_BYTES:,}"
+            )
+        call = _Call(
+            method, data, time.monotonic() + self._timeout, bulky or len(data) > _SHARED_BYTES
+        )
+        call.send(self._link.pool(), self._mailbox())
+        return call
+
+    async def _finish(self, call: "_Call") -> pb.Reply:
+        pause, unreachable = 0.0, None
+        while True:
+            try:
+                outcome = await call.stream.receive(call.number, call.deadline, call.mailbox)
+            finally:
+                call.end()
+            if isinstance(outcome, pb.Reply):
+                return outcome
+            if outcome and outcome.code not in _RETRIED:
+                raise self._refusal(outcome)
+            if call.stream.worker:
+                unreachable = None
+            elif outcome and time.monotonic() < call.deadline:
+                unreachable = outcome.details
+            else:
+                unreachable = unreachable or "no connection in time"
+            if pause:
+                wake = time.monotonic() + pause * random.uniform(0.5, 1)
+                await self._mailbox().get(min(wake, call.deadline))
+            if outcome is None or time.monotonic() >= call.deadline:
+                name = self._link.name
+                if unreachable:
+                    raise errors.UnavailableError(f"cannot reach {name}: {unreachable}")
+                raise errors.DeadlineExceededError(f"no answer from {name} in {self._timeout:g} s")
+            pause = min(2 * pause or 0.005, _LONGEST_PAUSE_SECONDS)
+            call.send(self._link.pool(), self._mailbox())
+
+    def _refusal(self, broken: Broken) -> errors.NearwordError:
+        if broken.code == StatusCode.UNIMPLEMENTED:
+            return errors.ConfigurationError(f"{self._link.name} is not a nearword server")
+        message = f"{self._link.name}: {broken.details}"
+        return wire.unpack_error(pb.Error(code=broken.code.value[0], message=message))
+
+
+class _Call:
+    """A request, and its latest attempt."""
+
+    def __init__(self, method: str, data: bytes, deadline: float, bulky: bool) -> None:
+        self._method, self._data, self._bulky = method, data, bulky
+        self.deadline = deadline
+
+    def send(self, pool: Pool, mailbox: Mailbox) -> None:
+        self.stream, self.mailbox = pool.private() if self._bulky else pool.shared(), mailbox
+        self.number = self.stream.send(self._method, self._data, self.deadline, mailbox)
+
+    def end(self) -> None:
+        self.stream.forget(self.number)
+        if self._bulky:
+            self.stream.close()
+
+
+class _Link:
+    """Owns the pool. Its threads do not refer to this, so a client that is dropped closes it."""
+
+    def __init__(self, servers: Servers) -> None:
+        self.name = servers.name
+        self._pool = Pool(servers)
+        self._owner: list[int] = []
+        self.close = weakref.finalize(self, _close, self._pool, self._owner)
+
+    def pool(self) -> Pool:
+        if self._owner != [os.getpid()]:
+            if self._owner:
+                raise errors.ConfigurationError(
+                    "this client was used before the process forked, and gRPC does not survive "
+                    "a fork; make no call until after it, as in gunicorn's post_fork hook"
+                )
+            self._owner[:] = [os.getpid()]
+        return self._pool
+
+
+def _close(pool: Pool, owner: list[int]) -> None:
+    if owner in ([], [os.getpid()]):
+        pool.close()
+
+
+def _response(method: str, reply: pb.Reply) -> Any:
+    if reply.HasField("error"):
+        raise wire.unpack_error(reply.error)
+    return wire.MESSAGES[method][1].FromString(reply.response)
+
+
+def _checked(timeout: float) -> float:
+    if not (isinstance(timeout, Real) and 0 < float(timeout) <= _LONGEST_TIMEOUT_SECONDS):
+        raise errors.ConfigurationError("timeout must be a number of seconds, above 0, up to a day")
+    return float(timeout)
