@@ -1,0 +1,52 @@
+"""The `nearword` command: arguments and printing. Each command imports its parts as it runs."""
+
+import logging
+import sys
+from typing import NoReturn
+
+import click
+
+from nearword.cli import building, demo, evaluate, plot, queries, serve
+from nearword.cli.printing import Notes, printable
+from nearword.errors import NearwordError
+
+
+@click.group(
+    commands=[
+        *building.COMMANDS,
+        *queries.COMMANDS,
+        demo.demo,
+        evaluate.evaluate,
+        plot.plot,
+        serve.serve,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(package_name="nearword")
+def nearword() -> None:
+    """Build, serve and query word vectors.
+
+    Start with `nearword demo`. Then `build` an index from your vectors, `serve` it, and ask for
+    `neighbours`. `nearword COMMAND --help` describes each command.
+    """
+
+
+def main() -> None:
+    logging.basicConfig(handlers=[Notes()])
+    try:
+        sys.exit(nearword(prog_name="nearword", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "nearword"
+        _fail(f"{' '.join(error.format_message().split())} See `{command} --help`.", 2)
+    except NearwordError as error:
+        _fail(str(error), 1)
+    except click.Abort:
+        _fail("interrupted", 130)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    click.echo(f"error: {printable(message)}", err=True)
+    sys.exit(status)

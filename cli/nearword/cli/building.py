@@ -1,0 +1,79 @@
+"""The commands that make or change files."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from nearword.cli import options
+from nearword.cli.printing import printable, show_info
+
+
+def _count_or_all(text: str) -> int | str:
+    return text if text == "all" else int(text)
+
+
+@click.command()
+@click.argument("source")
+@click.argument("index", type=options.PATH)
+@click.option("--exact", is_flag=True, help="Build no search structure; every ranking scans.")
+@click.option("--recall", default=0.99, help="The recall@10 to tune the search to.")
+@click.option("--limit", type=options.COUNT, metavar="N", help="Read only the first N rows.")
+@options.member
+@options.encoding
+@click.option(
+    "--stored-lists",
+    type=_count_or_all,
+    metavar="N|all",
+    help="How many words get their neighbours worked out now. By default, what a budget allows.",
+)
+@options.as_json
+def build(source: str, index: Path, as_json: bool, **settings: Any) -> None:
+    """Build a new version of the folder INDEX from word vectors.
+
+    SOURCE is GloVe, word2vec, fastText .vec, TSV or CSV, plain or compressed, or the name of a set
+    to download: glove.6B.{50,100,200,300}d, glove.twitter.27B.{25,50,100,200}d, glove.42B.300d,
+    glove.840B.300d, glove.2024.wikigiga.{50,100,200,300}d or glove.2024.dolma.300d.
+
+    A server on INDEX changes to the new version by itself.
+    """
+    from nearword import index_builder
+
+    show_info(index_builder.build(source, index, **settings), as_json)
+
+
+@click.command()
+@click.argument("index", type=options.PATH)
+@options.as_json
+def rollback(index: Path, as_json: bool) -> None:
+    """Return INDEX, and any server on it, to the previous version."""
+    from nearword import index_builder
+
+    show_info(index_builder.rollback(index), as_json)
+
+
+@click.command()
+@click.argument("corpus", type=options.PATH)
+@click.argument("vectors", type=options.PATH)
+@click.option("--window", default=5, metavar="N", help="How many places apart counts as near.")
+@click.option("--dim", default=100, metavar="N", help="Values in a vector; 0 keeps full rows.")
+@click.option(
+    "--weighting", type=click.Choice(["ppmi", "counts"]), default="ppmi", help="What a cell holds."
+)
+@click.option(
+    "--min-count",
+    type=options.COUNT,
+    metavar="N",
+    help="Leave out rarer words. By default 5, or 1 in a corpus of under 100,000 words.",
+)
+@options.member
+@options.encoding
+def train(corpus: Path, vectors: Path, **settings: Any) -> None:
+    """Learn vectors from the text CORPUS, and write them to VECTORS for `build`."""
+    from nearword import index_builder
+
+    size, dimension = index_builder.train(corpus, vectors, **settings)
+    click.echo(printable(f"Wrote {size:,} words with {dimension:,} values each to {vectors}"))
+
+
+COMMANDS = [build, rollback, train]

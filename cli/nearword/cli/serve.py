@@ -1,0 +1,39 @@
+"""`nearword serve`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from nearword import server
+from nearword.cli import options
+
+
+def _option(name: str, text: str, **details: Any) -> Callable[[options.Command], options.Command]:
+    """An option that the environment can set too, with the server's own default."""
+    field = name.replace("-", "_")
+    if (default := getattr(server.Config, field, None)) is not None:
+        details["default"] = default
+    variable = f"NEARWORD_{field.upper()}"
+    return click.option(f"--{name}", envvar=variable, show_envvar=True, help=text, **details)
+
+
+@click.command()
+@click.argument("index", type=options.PATH, envvar="NEARWORD_INDEX")
+@_option("address", "Where to listen. Port 0 picks a free one.", metavar="HOST:PORT|unix:PATH")
+@_option("workers", "Processes that answer calls.", metavar="N")
+@_option("threads", "Threads for scans and batches, in each worker.", metavar="N")
+@_option("max-pending", "Scans and batches that a worker holds before it refuses.", metavar="N")
+@_option("grace", "How long calls in flight may take after SIGTERM.", metavar="SECONDS")
+@_option("tls-cert", "The server's certificate chain (PEM).", type=options.PATH)
+@_option("tls-key", "Its private key (PEM).", type=options.PATH)
+@_option("tls-client-ca", "Require client certificates from this authority.", type=options.PATH)
+@_option("token-file", "Require this bearer token. Or set NEARWORD_TOKEN.", type=options.PATH)
+@_option("insecure", "Listen beyond loopback without TLS and authentication.", is_flag=True)
+@_option("health-address", "Also answer health checks here, without TLS.", metavar="HOST:PORT")
+@_option("metrics-address", "Serve Prometheus metrics here, over HTTP.", metavar="HOST:PORT")
+@_option("log-unknown-words", "Log the inputs that are not in the vocabulary.", is_flag=True)
+def serve(token_file: Path | None, **settings: Any) -> None:
+    """Answer gRPC calls from the folder INDEX (or NEARWORD_INDEX), and follow its rebuilds."""
+    server.serve(server.Config(token=options.token(token_file), **settings))
