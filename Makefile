@@ -28,7 +28,9 @@ lint: .venv/.dev .venv-protoc/.ready
 proto: .venv-protoc/.ready
 	$(call PROTOC,proto)
 
-bench: .venv/.bench
+bench: .venv/.bench .venv-protoc/.ready
+	.venv-protoc/bin/python -m grpc_tools.protoc -I. --python_out=. --grpc_python_out=. \
+		benchmarks/plain.proto
 	$(BIN)/python -m benchmarks $(ARGS)
 
 soak: .venv/.dev

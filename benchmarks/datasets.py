@@ -20,6 +20,8 @@ import pyarrow.parquet
 
 CACHE: Path = pooch.os_cache("nearword-test-data")
 
+Rows = Iterable[tuple[str, np.ndarray]]
+
 
 def glove() -> Path:
     """GloVe 6B, 400,000 × 50, in frequency order."""
@@ -56,7 +58,7 @@ def counts_of(path: Path) -> Path:
     return path.with_suffix(".counts.npy")
 
 
-def write_text(path: Path, rows: Iterable[tuple[str, np.ndarray]]) -> None:
+def write_text(path: Path, rows: Rows) -> None:
     partial = path.with_suffix(".partial")
     with partial.open("w", encoding="utf-8", newline="\n") as file:
         for word, vector in rows:

@@ -1,0 +1,120 @@
+import asyncio
+from contextlib import ExitStack, contextmanager
+
+import hypothesis
+import numpy as np
+import pytest
+from gensim.models import KeyedVectors
+
+from benchmarks import datasets
+from nearword.client import AsyncClient, Client
+from nearword.index import Index
+from nearword.index_builder import build
+from tests.oracle import Oracle, sample
+from tests.processes import Server
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+SPECIAL_WORDS = [
+    *("apple", "Apple", "café", "italy", "mother-in-law", "new york", "кошка", "$x^$", "c++"),
+    *("\x1b[31mred", "\x85", "a\0b", '"', "é" * 500),
+]
+
+
+class Awaited:
+    """An AsyncClient behind blocking methods, so that one suite covers it too."""
+
+    def __init__(self, client):
+        self._client = client
+
+    def __getattr__(self, name):
+        return lambda *args, **kwargs: asyncio.run(getattr(self._client, name)(*args, **kwargs))
+
+
+@contextmanager
+def interface(kind, folder, server):
+    if kind == "Index":
+        yield Index.open(folder)
+    else:
+        client = (
+            Client(server.address) if kind == "Client" else Awaited(AsyncClient(server.address))
+        )
+        yield client
+        client.close()
+
+
+@pytest.fixture(scope="session")
+def oracle():
+    words, vectors = sample(3000, 24)
+    return Oracle(words[: -len(SPECIAL_WORDS)] + SPECIAL_WORDS, vectors)
+
+
+@pytest.fixture(scope="session")
+def folder(oracle, tmp_path_factory):
+    path = tmp_path_factory.mktemp("small")
+    build((oracle.words, oracle.raw), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def server(folder):
+    with Server(folder) as running:
+        yield running
+
+
+@pytest.fixture(scope="session", params=["Index", "Client", "AsyncClient"])
+def words(request, folder, server):
+    with interface(request.param, folder, server) as opened:
+        yield opened
+
+
+@pytest.fixture
+def serve():
+    """Starts servers that stop when the test ends."""
+    with ExitStack() as stack:
+        yield lambda *args, **kwargs: stack.enter_context(Server(*args, **kwargs))
+
+
+@pytest.fixture(scope="session")
+def slow_folder(tmp_path_factory):
+    """Large enough that a scan goes to a thread, and that a batch of scans takes seconds."""
+    path = tmp_path_factory.mktemp("slow")
+    build(sample(100_000, 128), path, exact=True)
+    return path
+
+
+@pytest.fixture(scope="session")
+def glove_folder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("glove")
+    build(datasets.glove(), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def glove_server(glove_folder):
+    with Server(glove_folder) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def glove(glove_server):
+    with Client(glove_server.address, timeout=60) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def gensim():
+    return KeyedVectors.load_word2vec_format(datasets.glove(), no_header=True)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(7)
