@@ -17,9 +17,9 @@ from nearword.client.channels import Channel
 from nearword.client.mailboxes import Broken, Mailbox, Outcome
 from nearword.v1 import nearword_pb2 as pb
 
-# Calls beyond this many wait here, where an expired one can still be dropped. It is above the
-# server's default for work in flight, so that slow calls cannot take every place.
-_WINDOW = 512
+# Calls that come while this many messages are unacknowledged wait here. They then travel
+# together, which costs far less for each, and those that have expired do not travel at all.
+_MESSAGES_IN_FLIGHT = 2
 _CALLS_PER_MESSAGE = 128
 _IDLE_CHECK_SECONDS = 1.0
 ENDED = Broken(grpc.StatusCode.UNAVAILABLE, "the stream ended")
@@ -34,7 +34,9 @@ class Stream:
         self._numbers = itertools.count()
         self._outbox: SimpleQueue[tuple[int, str, bytes, float] | None] = SimpleQueue()
         self._waiting: dict[int, Mailbox] = {}
-        self._sent = self._answered = 0
+        self._permits: SimpleQueue[None] = SimpleQueue()
+        for _ in range(_MESSAGES_IN_FLIGHT):
+            self._permits.put(None)
         self._heard = self.opened
         self._broken: Broken | None = None
         self._reading = threading.Lock()
@@ -88,31 +90,28 @@ class Stream:
         self._broken, self.accepting = cause, False
         self._rpc.cancel()
         self._outbox.put(None)
+        self._permits.put(None)
         self._greeted.set()
         self._wake.set()
         for mailbox in self._waiting.copy().values():
             mailbox.put(cause)
 
     def _messages(self) -> Iterator[bytes]:
-        """Run by gRPC on a thread of its own. Calls that wait together travel together."""
+        """Run by gRPC on a thread of its own."""
         while item := self._outbox.get():
-            while self._sent - self._answered >= _WINDOW and not self._broken:
-                time.sleep(0.001)
+            self._permits.get()
             message, now = pb.StreamCallsRequest(), time.monotonic()
-            while item:
+            while item and not self._broken:
                 number, method, request, deadline = item
                 if deadline > now and number in self._waiting:
-                    message.calls.add(
-                        id=number, method=method, request=request, timeout=deadline - now
-                    )
+                    left = deadline - now
+                    message.calls.add(id=number, method=method, request=request, timeout=left)
                 if self._outbox.empty() or len(message.calls) == _CALLS_PER_MESSAGE:
                     break
                 item = self._outbox.get()
-            if item is None:
+            else:
                 return
-            if message.calls:
-                self._sent += len(message.calls)
-                yield message.SerializeToString()
+            yield message.SerializeToString()
 
     def _read_own(self, number: int, deadline: float) -> None:
         """gRPC's read has no timeout, so at the deadline the keeper closes the stream."""
@@ -153,10 +152,11 @@ class Stream:
         except Exception:  # the end of the stream, a closed channel, or a server that is not ours
             return self.close()
         self._heard = time.monotonic()
-        self._answered += len(message.replies)
         for reply in message.replies:
             if mailbox := self._waiting.pop(reply.id, None):
                 mailbox.put(reply)
+        if message.acknowledged:
+            self._permits.put(None)
         if not self.worker:
             self.worker = message.worker
             self._greeted.set()

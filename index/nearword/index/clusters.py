@@ -17,6 +17,7 @@ from nearword.index.storage import Setting
 
 # FAISS's numbers for its fast-scan kernels.
 _ONE_QUERY_AT_A_TIME = 10
+_QUERIES_BY_CLUSTER = 13
 
 
 class Clusters:
@@ -25,6 +26,10 @@ class Clusters:
             raise InvalidIndexError("the FAISS index does not use inner products")
         index.implem = _ONE_QUERY_AT_A_TIME
         self._index = index
+        # The kernel cannot be chosen for one call, so batches get a twin on the same codes.
+        self._twin = faiss.clone_index(index)
+        self._twin.replace_invlists(index.invlists, False)
+        self._twin.implem = _QUERIES_BY_CLUSTER
         self._unit = unit
         self.centroids: Floats = index.quantizer.reconstruct_n(0, index.nlist).T.copy()
         self.bytes_per_cluster: int = index.ntotal * index.code_size // index.nlist
@@ -78,7 +83,7 @@ class Clusters:
     ) -> Rows:
         rows, estimates = np.empty(size * count, np.int64), np.empty(size * count, np.float32)
         # The pointer-level call, since the wrapped one takes no per-call parameters.
-        self._index.search_preassigned_c(
+        (self._index if size == 1 else self._twin).search_preassigned_c(
             size,
             swig_ptr(queries),
             count,

@@ -60,11 +60,13 @@ class Index:
                 raise
             return cls.open(root)
 
-    def metered(self, meter: Meter) -> Self:
-        """A view that tells `meter` how many bytes a query is about to read, so it can object."""
+    def metered(self, meter: Meter, short_steps: bool = False) -> Self:
+        """A view that tells `meter` how many bytes a query is about to read, so it can object.
+
+        With `short_steps` it is told more often, at some cost in speed.
+        """
         view = copy.copy(self)
-        view._ranker = copy.copy(self._ranker)
-        view._ranker.meter = meter
+        view._ranker = self._ranker.metered(meter, short_steps)
         return view
 
     def stored_spelling(self, word: str) -> str | None:
@@ -98,7 +100,9 @@ class Index:
     def offset_similarity(self, first: Sequence[str], second: Sequence[str]) -> float:
         """For pairs (a, b) and (c, d), the cosine of r(a) - r(b) with r(c) - r(d)."""
         rows = self._vocabulary.rows(arguments.group(first, 2) + arguments.group(second, 2))
-        return scoring.cosine(self._sum(rows[:2], (1, -1)), self._sum(rows[2:], (1, -1)))
+        return scoring.cosine(
+            self._sum(rows[:2], subtract=True), self._sum(rows[2:], subtract=True)
+        )
 
     def set_similarity(self, words: Iterable[str], others: Iterable[str]) -> float:
         """The cosine of the two means of r."""
@@ -171,8 +175,8 @@ class Index:
         rows, selection = self._resolve(words, k, options)
         if len(rows) == 1 and weights[0] > 0:
             return self._named(self._ranker.neighbours(rows[0], selection))
-        query = scoring.weighted_direction(self._unit.take(rows, axis=0), np.array(weights))
-        return self._named(self._ranker.nearest(query, rows, selection))
+        query = scoring.weighted_direction(self._unit.take(rows, axis=0), weights)
+        return self._named(self._ranker.nearest(query, rows, selection, sum(weights) > 0))
 
     def search(
         self, vector: Iterable[float], k: int = 10, **options: Unpack[RankingOptions]
@@ -184,7 +188,8 @@ class Index:
                 f"the vector has {len(query)} values, and the index {self._info.dimension}"
             )
         _, selection = self._resolve((), k, options)
-        return self._named(self._ranker.nearest(scoring.direction(query), (), selection))
+        ranked = self._ranker.nearest(scoring.direction(query), (), selection, wordlike=False)
+        return self._named(ranked)
 
     def vectors_many(
         self, words: Iterable[str], unit: bool = False
@@ -244,14 +249,17 @@ class Index:
         return ranking(self._vocabulary.words(ranked[0]), ranked[1])
 
     def _vectors(self, rows: Sequence[int] | Rows, unit: bool) -> NDArray[np.float32]:
+        rows = np.asarray(rows, np.intp)
         vectors: NDArray[Any] = self._unit.take(rows, axis=0)
         if not unit:
-            vectors *= self._lengths.take(rows)[:, None]
+            vectors *= self._lengths[rows, None]
         return vectors
 
-    def _sum(self, rows: list[int], signs: Any = 1) -> Floats:
-        """The direction of a signed sum of r(w)."""
-        weights = self._lengths.take(rows) * signs
+    def _sum(self, rows: list[int], subtract: bool = False) -> Floats:
+        """The direction of the sum of r(w), or of the first minus the second."""
+        weights = list(map(self._lengths.item, rows))
+        if subtract:
+            weights[1] *= -1
         return scoring.weighted_direction(self._unit.take(rows, axis=0), weights)
 
     def _batch(
@@ -260,7 +268,7 @@ class Index:
         """Answer, as one matrix of rows, the items whose words are known."""
 
         def look_up(item: Any) -> list[int] | UnknownWordError:
-            words = (item,) if width == 1 else arguments.group(item, width)
+            words = (item,) if width == 1 else arguments.sized(item, width)
             rows = list(map(self._vocabulary.find, words))
             return UnknownWordError(unknown_among(words, rows)) if -1 in rows else rows
 

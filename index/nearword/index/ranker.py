@@ -3,9 +3,10 @@
 In order of cost: a list stored at build time, the approximate search, a scan.
 """
 
+import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -19,7 +20,12 @@ Meter = Callable[[int], None]
 """Told the size in bytes of each piece of work before it starts. It may raise, to end the query."""
 
 _BYTES_PER_RESULT = 2**15  # naming one result takes as long as scanning this much
+_SCORES_PER_SEARCH = 2**14
 _TUNED_INPUTS = 3  # the settings were tuned with this many inputs left out
+# Misses gather at the end of a ranking, which is all that remains if the best are excluded.
+_DEPTH_PER_EXCLUSION = 2
+# A vector far from every word has many near ties, which the settings were not tuned on.
+_DEPTH_IF_UNLIKE_WORDS = 4
 _NO_ROWS: Rows = np.empty(0, np.int64)
 
 
@@ -37,7 +43,8 @@ class Selection(NamedTuple):
 class Ranker:
     def __init__(self, version: storage.Version) -> None:
         manifest = version.manifest
-        self.meter: Meter = lambda _: None
+        self._meter: Meter = lambda _: None
+        self._step = scan.STEP
         self.unit: Floats = version.array(storage.VECTORS, manifest.size, manifest.dimension)
         self.lengths: Floats = version.array(storage.LENGTHS)
         self._columns = self.unit.T
@@ -50,33 +57,31 @@ class Ranker:
             self._clusters = Clusters.read(version.files[storage.SEARCH], self.unit)
         self._stored = manifest.stored_lists
         if self._stored:
-            self._list_rows = version.array(storage.LIST_ROWS, self._stored, -1)
-            self._list_scores = version.array(storage.LIST_SCORES, self._stored, -1)
+            self._list_rows = memoryview(version.files[storage.LIST_ROWS]).cast("i")
+            self._list_scores = memoryview(version.files[storage.LIST_SCORES]).cast("f")
+            self._list_length = len(self._list_rows) // self._stored
+
+    def metered(self, meter: Meter, short_steps: bool) -> Self:
+        view = copy.copy(self)
+        view._meter, view._step = meter, scan.STEP // 8 if short_steps else scan.STEP
+        return view
 
     def neighbours(self, row: int, selection: Selection) -> Ranked:
-        if row < self._stored and _fits_lists(selection):
-            rows, scores = self._list_rows[row].tolist(), self._list_scores[row].tolist()
-            if scores[-1] > -math.inf:  # else the clusters visited held too few words
-                return _finish(rows, scores, (), selection)
-        return self.nearest(self.unit[row], (row,), selection)
+        return self._from_list(row, selection) or self.nearest(self.unit[row], (row,), selection)
 
     def neighbours_many(self, rows: Rows, selection: Selection) -> list[Ranked]:
-        stored = rows < (self._stored if _fits_lists(selection) else 0)
-        if stored.any():
-            stored[stored] = self._list_scores[rows[stored], -1] > -math.inf
-        rest = rows[~stored]
+        read = [self._from_list(row, selection) for row in rows.tolist()]
+        rest = rows[[ranked is None for ranked in read]]
         searched = iter(self.nearest_many(self.unit[rest], rest[:, None], selection))
-        if not stored.any():
-            return list(searched)
-        lists = self._list_rows[rows[stored]].tolist(), self._list_scores[rows[stored]].tolist()
-        read = (_finish(*ranked, (), selection) for ranked in zip(*lists, strict=True))
-        return [next(read if is_stored else searched) for is_stored in stored.tolist()]
+        return [ranked or next(searched) for ranked in read]
 
-    def nearest(self, query: Floats, inputs: Sequence[int], selection: Selection) -> Ranked:
+    def nearest(
+        self, query: Floats, inputs: Sequence[int], selection: Selection, wordlike: bool = True
+    ) -> Ranked:
         """Rank by cosine with a unit vector, leaving out the inputs."""
-        setting = self._setting(selection, len(inputs))
+        setting = self._setting(selection, len(inputs), 1 if wordlike else _DEPTH_IF_UNLIKE_WORDS)
         if setting and (route := self._clusters.route(query, setting)):
-            self.meter(len(route[0]) * self._clusters.bytes_per_cluster)
+            self._meter(len(route[0]) * self._clusters.bytes_per_cluster)
             rows, scores = self._clusters.search(query, route, setting.candidates + len(inputs))
             needed = selection.k + len(inputs) + len(selection.exclude)
             if len(rows) >= needed:
@@ -88,8 +93,8 @@ class Ranker:
         ranked: dict[int, Ranked] = {}
         if setting := self._setting(selection, width):
             needed, count = selection.k + width + len(selection.exclude), setting.candidates + width
-            for part in _parts(len(queries), 256):
-                self.meter(len(queries[part]) * setting.probes * self._clusters.bytes_per_cluster)
+            for part in _parts(len(queries), self._step // _SCORES_PER_SEARCH):
+                self._meter(len(queries[part]) * setting.probes * self._clusters.bytes_per_cluster)
                 rows, scores = self._clusters.search_many(queries[part], setting, count)
                 found = rows[:, :needed].tolist(), scores[:, :needed].tolist()
                 for at, item in enumerate(zip(*found, inputs[part].tolist(), strict=True)):
@@ -114,24 +119,41 @@ class Ranker:
         pool = self._pool(selection, len(inputs))
         ranked = []
         for part in _parts(len(inputs), scan.QUERIES_PER_PASS):
-            given, score = inputs[part], self._metered(scorer(part))
-            rows, scores = scan.best(score, len(given), pool, selection.k + len(given[0]))
+            given, score = inputs[part], self._counted(scorer(part))
+            rows, scores = scan.best(
+                score, len(given), pool, selection.k + len(given[0]), self._step
+            )
             for item in zip(rows.tolist(), scores.tolist(), given, strict=True):
                 ranked.append(_finish(*item, selection, clamp))
         return ranked
 
     def rank(self, row: int, other: int) -> int:
-        self.meter(self.unit.nbytes)
+        self._meter(self.unit.nbytes)
         scores = self.unit[row] @ self._columns
         closer = scores > scores[other]
         closer[row] = False
         return 1 if row == other else 1 + int(np.count_nonzero(closer))
 
-    def _setting(self, selection: Selection, inputs: int) -> storage.Setting | None:
+    def _from_list(self, row: int, selection: Selection) -> Ranked | None:
+        k, exact, _, exclude, among, within_first = selection
+        if row >= self._stored or k > self._list_length:
+            return None
+        if exact or exclude or within_first or among is not None:
+            return None
+        start = row * self._list_length
+        scores: list[Any] = self._list_scores[start : start + k].tolist()
+        if scores[-1] == -math.inf:  # the clusters visited held too few words
+            return None
+        return _finish(self._list_rows[start : start + k].tolist(), scores, (), selection)
+
+    def _setting(
+        self, selection: Selection, inputs: int, margin: int = 1
+    ) -> storage.Setting | None:
         """The lightest setting that was tuned at least as deep as this ranking reaches."""
         if selection.exact or selection.among is not None or selection.within_first:
             return None
-        depth = selection.k + len(selection.exclude) + max(0, inputs - _TUNED_INPUTS)
+        left_out = len(selection.exclude) + max(0, inputs - _TUNED_INPUTS)
+        depth = margin * selection.k + _DEPTH_PER_EXCLUSION * left_out
         for setting in self._settings:
             if depth <= setting.depth:
                 return setting
@@ -143,23 +165,18 @@ class Ranker:
         among = None if selection.among is None else selection.among[selection.among < stop]
         size = stop if among is None else len(among)
         results = min(size, selection.k)
-        self.meter(queries * (size * self.unit.strides[0] + results * _BYTES_PER_RESULT))
+        self._meter(queries * (size * self.unit.strides[0] + results * _BYTES_PER_RESULT))
         if among is None:
             return scan.Pool(self._columns[:, :stop], self.lengths[:stop], banned)
         among = np.setdiff1d(among, banned, assume_unique=True) if len(banned) else among
         return scan.Pool(self.unit.take(among, axis=0).T, self.lengths[among], _NO_ROWS, among)
 
-    def _metered(self, scorer: scan.Scorer) -> scan.Scorer:
+    def _counted(self, scorer: scan.Scorer) -> scan.Scorer:
         def score(columns: Floats, lengths: Floats) -> Floats:
-            self.meter(columns.nbytes)
+            self._meter(columns.nbytes)
             return scorer(columns, lengths)
 
         return score
-
-
-def _fits_lists(selection: Selection) -> bool:
-    k, exact, _, exclude, among, within_first = selection
-    return k <= storage.LIST_LENGTH and among is None and not (exact or exclude or within_first)
 
 
 def _parts(size: int, step: int) -> Iterator[slice]:

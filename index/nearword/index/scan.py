@@ -11,7 +11,8 @@ Scorer = Callable[[Floats, Floats], Floats]
 """From unit vectors as columns, and their lengths, to one row of scores for each query."""
 
 QUERIES_PER_PASS = 1024
-_SCORES_PER_BLOCK = 2**21  # stays in the CPU's last cache
+STEP = 2**20
+"""About how many scores to work out at a time. So many stay in the CPU's last cache."""
 _GROUP = 512
 _LOWEST = np.finfo(np.float32).min
 
@@ -27,26 +28,32 @@ class Pool(NamedTuple):
     """The row of each column, where that is not its position."""
 
 
-def best(scorer: Scorer, queries: int, pool: Pool, k: int) -> tuple[Rows, Floats]:
+def best(scorer: Scorer, queries: int, pool: Pool, k: int, step: int = STEP) -> tuple[Rows, Floats]:
     """The k best rows and scores of each query. A score of -inf marks an empty place."""
     k = min(k, len(pool.lengths))
     if k == 0:
         return np.zeros((queries, 0), np.int64), np.zeros((queries, 0), np.float32)
     if queries == 1:
-        scores = _scores(scorer, pool, 0, len(pool.lengths))[0]
+        # For one query the cost is in reading the vectors.
+        blocks = _blocks(scorer, pool, 4 * step // len(pool.columns) + 1)
+        scores = np.concatenate([block[0] for _, block in blocks])
         top = _top(scores, k)
         positions, scores = top[None], scores[top][None]
     else:
-        positions, scores = _top_of_blocks(_blocks(scorer, queries, pool, k), queries, k)
+        blocks = _blocks(scorer, pool, max(step // queries, k))
+        positions, scores = _top_of_blocks(blocks, queries, k)
     return positions if pool.rows is None else pool.rows[positions], scores
 
 
-def _scores(scorer: Scorer, pool: Pool, start: int, stop: int) -> Floats:
-    scores = scorer(pool.columns[:, start:stop], pool.lengths[start:stop])
-    if len(pool.banned):
-        first, last = pool.banned.searchsorted((start, stop))
-        scores[:, pool.banned[first:last] - start] = -np.inf
-    return scores
+def _blocks(scorer: Scorer, pool: Pool, width: int) -> Iterator[tuple[int, Floats]]:
+    """Where each block starts, and its scores."""
+    for start in range(0, len(pool.lengths), width):
+        stop = min(start + width, len(pool.lengths))
+        scores = scorer(pool.columns[:, start:stop], pool.lengths[start:stop])
+        if len(pool.banned):
+            first, last = pool.banned.searchsorted((start, stop))
+            scores[:, pool.banned[first:last] - start] = -np.inf
+        yield start, scores
 
 
 def _top(scores: Floats, k: int) -> Rows:
@@ -58,12 +65,6 @@ def _top(scores: Floats, k: int) -> Rows:
     kept = (scores >= np.partition(peaks, -k)[-k]).nonzero()[0]
     top: Rows = kept[(-scores[kept]).argsort(kind="stable")[:k]]
     return top
-
-
-def _blocks(scorer: Scorer, queries: int, pool: Pool, k: int) -> Iterator[tuple[int, Floats]]:
-    width = max(_SCORES_PER_BLOCK // queries, k)
-    for start in range(0, len(pool.lengths), width):
-        yield start, _scores(scorer, pool, start, start + width)
 
 
 def _top_of_blocks(

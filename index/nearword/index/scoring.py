@@ -1,6 +1,7 @@
 """The formulas: what each kind of query computes from vectors."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -26,13 +27,11 @@ def direction(vector: Floats, terms: float = 0.0) -> Floats:
     return vector * (1 / length)
 
 
-def weighted_direction(units: Floats, weights: Floats) -> Floats:
+def weighted_direction(units: Floats, weights: Sequence[float]) -> Floats:
     """The direction of a weighted sum of unit vectors, for weights of any size."""
-    largest = np.abs(weights).max()
-    if largest == 0:
-        raise no_direction()
-    weights = weights / largest
-    return direction(weights.dot(units), np.abs(weights).sum()).astype(np.float32)
+    largest = max(map(abs, weights)) or 1
+    scaled = [weight / largest for weight in weights]
+    return direction(np.array(scaled, np.float32).dot(units), sum(map(abs, scaled)))
 
 
 def cosine(first: Floats, second: Floats) -> float:

@@ -1,7 +1,6 @@
 """Words to rows and back, straight from the mapped files, so workers hold no copy."""
 
 import unicodedata
-from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from zlib import crc32
@@ -13,43 +12,48 @@ from nearword.errors import Suggestions, UnknownWordError
 from nearword.index import spelling, storage
 from nearword.index.arrays import Rows
 
-_ROW_BITS = 32
-_ROW_MASK = 2**_ROW_BITS - 1
+_SLOTS_PER_WORD = 3
 _SUGGESTIONS = 3
 _WORDS_WITH_SUGGESTIONS = 3
 
 
 def lookup_table(words: Sequence[bytes]) -> Rows:
-    """For each word, its CRC-32 above its row in one integer; sorted, for binary search."""
-    return np.sort(_keys(words) | np.arange(len(words), dtype=np.uint64))
-
-
-def _keys(words: Sequence[bytes]) -> Rows:
-    return np.fromiter(map(crc32, words), np.uint64, len(words)) << _ROW_BITS
+    """A hash table of rows. A word is in the slot of its CRC-32, or the next free one after it."""
+    slots = _SLOTS_PER_WORD * len(words)
+    homes = np.fromiter(map(crc32, words), np.int64, len(words)) % slots
+    rows, before = homes.argsort(kind="stable"), np.arange(len(words))
+    places = np.maximum.accumulate(homes[rows] - before) + before
+    table = np.full(max(slots, places[-1] + 2), -1, np.int32)
+    table[places] = rows
+    return table
 
 
 class Vocabulary:
     def __init__(self, version: storage.Version) -> None:
         self.size = version.manifest.size
+        self._slots = _SLOTS_PER_WORD * self.size
         self._text = version.files[storage.WORDS]
-        self._table = version.array(storage.LOOKUP)
         # A memoryview gives single items several times faster than an array does.
-        self._lookup = memoryview(version.files[storage.LOOKUP]).cast("Q")
+        self._table = memoryview(version.files[storage.LOOKUP]).cast("i")
         self._offsets = memoryview(version.files[storage.OFFSETS]).cast("Q")
 
     def words(self, rows: Iterable[int]) -> list[str]:
         text, offsets = self._text, self._offsets
         return [text[offsets[row] : offsets[row + 1]].decode() for row in rows]
 
-    def find(self, word: str) -> int:
+    def find(self, word: str, as_typed: bool = False) -> int:
         """The row of a word as typed, else NFC-normalised, else lower-cased; -1 if unknown."""
-        row = self._row_of(arguments.encoded(word))
-        if row < 0:
-            composed = unicodedata.normalize("NFC", word)
-            for variant in dict.fromkeys((composed, composed.lower(), word.lower())):
-                if variant != word and (row := self._row_of(variant.encode())) >= 0:
-                    break
-        return row
+        try:
+            data = word.encode()
+        except (AttributeError, UnicodeError):
+            data = arguments.encoded(word)
+        at, offsets = crc32(data) % self._slots, self._offsets
+        row: int
+        while (row := self._table[at]) >= 0:
+            if self._text[offsets[row] : offsets[row + 1]] == data:
+                return row
+            at += 1
+        return -1 if as_typed else self._find_folded(arguments.word(word))
 
     def rows(self, words: Sequence[str]) -> list[int]:
         """The row of each word, or an error that lists every unknown one."""
@@ -59,15 +63,11 @@ class Vocabulary:
             raise UnknownWordError(unknown, partial(self._suggest, unknown))
         return rows
 
-    def _row_of(self, word: bytes) -> int:
-        lookup, offsets = self._lookup, self._offsets
-        key = crc32(word)
-        at = bisect_left(lookup, key << _ROW_BITS)
-        while at < self.size and (entry := lookup[at]) >> _ROW_BITS == key:
-            row: int = entry & _ROW_MASK
-            if self._text[offsets[row] : offsets[row + 1]] == word:
+    def _find_folded(self, word: str) -> int:
+        composed = unicodedata.normalize("NFC", word)
+        for variant in (composed, composed.lower(), word.lower()):
+            if variant != word and (row := self.find(variant, as_typed=True)) >= 0:
                 return row
-            at += 1
         return -1
 
     def _suggest(self, unknown: list[str]) -> Suggestions:
@@ -75,12 +75,10 @@ class Vocabulary:
 
     def _close_to(self, word: str) -> list[str]:
         """Known words one slip away, earliest (so usually commonest) first."""
-        guesses = [guess.encode() for guess in spelling.variants(word, self._alphabet)]
-        keys = _keys(guesses)
-        entries = self._table.take(self._table.searchsorted(keys), mode="clip")
-        likely = np.flatnonzero(entries >> _ROW_BITS == keys >> _ROW_BITS)
-        rows = {self._row_of(guesses[at]) for at in likely.tolist()} - {-1}
-        return self.words(sorted(rows)[:_SUGGESTIONS])
+        rows = {
+            self.find(guess, as_typed=True) for guess in spelling.variants(word, self._alphabet)
+        }
+        return self.words(sorted(rows - {-1})[:_SUGGESTIONS])
 
     @cached_property
     def _alphabet(self) -> str:

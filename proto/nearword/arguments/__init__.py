@@ -83,21 +83,25 @@ def word(value: str) -> str:
 
 def items(values: Iterable[T], name: str) -> list[T]:
     # A str is iterable too, and would be read letter by letter.
-    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+    if isinstance(values, (str, bytes)) or not hasattr(values, "__iter__"):
         raise InvalidQueryError(f"{name} must be a list, not {type(values).__name__}")
     return list(values)
 
 
 def words(values: Iterable[str], name: str) -> list[str]:
-    return [word(value) for value in items(values, name)]
+    return list(map(word, items(values, name)))
+
+
+def sized(values: Iterable[T], size: int) -> list[T]:
+    found = items(values, "a pair or triple")
+    if len(found) != size:
+        raise InvalidQueryError(f"expected {size} words, got {len(found)}")
+    return found
 
 
 def group(values: Iterable[str], size: int) -> list[str]:
     """A pair or a triple of words."""
-    found = words(values, f"a group of {size} words")
-    if len(found) != size:
-        raise InvalidQueryError(f"expected {size} words, got {len(found)}")
-    return found
+    return list(map(word, sized(values, size)))
 
 
 def each(values: Iterable[Any], check: Callable[[Any], T]) -> list[T | InvalidQueryError]:

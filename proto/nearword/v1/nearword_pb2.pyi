@@ -442,14 +442,16 @@ class StreamCallsRequest(_message.Message):
     def __init__(self, calls: _Optional[_Iterable[_Union[Call, _Mapping]]] = ...) -> None: ...
 
 class StreamCallsResponse(_message.Message):
-    __slots__ = ("replies", "worker", "closing")
+    __slots__ = ("replies", "worker", "closing", "acknowledged")
     REPLIES_FIELD_NUMBER: _ClassVar[int]
     WORKER_FIELD_NUMBER: _ClassVar[int]
     CLOSING_FIELD_NUMBER: _ClassVar[int]
+    ACKNOWLEDGED_FIELD_NUMBER: _ClassVar[int]
     replies: _containers.RepeatedCompositeFieldContainer[Reply]
     worker: Worker
     closing: bool
-    def __init__(self, replies: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ..., worker: _Optional[_Union[Worker, _Mapping]] = ..., closing: bool = ...) -> None: ...
+    acknowledged: bool
+    def __init__(self, replies: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ..., worker: _Optional[_Union[Worker, _Mapping]] = ..., closing: bool = ..., acknowledged: bool = ...) -> None: ...
 
 class Worker(_message.Message):
     __slots__ = ("name", "server", "count")

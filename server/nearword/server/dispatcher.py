@@ -1,6 +1,7 @@
 """Decides where a call is computed: cheap ones at once on the event loop, the rest on threads."""
 
 import asyncio
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +23,7 @@ _CHEAP_WORK_BYTES = 16 * 2**20
 _CHEAP_REQUEST_BYTES = 512
 _MAX_PENDING_BYTES = 128 * 2**20
 _MAX_SUGGESTING = 4
+_BUSY_SECONDS = 0.05
 _HAS_ITEMS = {"GetVectors", "BatchGetSimilarity", "BatchFindNeighbours", "BatchSolveAnalogy"}
 
 
@@ -52,6 +54,7 @@ class Dispatcher:
         self._speller = ThreadPoolExecutor(1, "spelling")
         self._suggesting = 0
         self._pending_bytes = 0
+        self._last_cheap = 0.0
         self.pending = 0
         self.use(index)
 
@@ -70,6 +73,7 @@ class Dispatcher:
             if not is_small or call.method == "ListWords":
                 return self._defer(call)
             reply = self._compute(self._cheap, call)
+            self._last_cheap = call.arrived
         except _NotCheapError:
             return self._defer(call)
         except errors.UnknownWordError as error:
@@ -106,14 +110,18 @@ class Dispatcher:
             refusal = errors.OverloadedError("the server has too much work in flight")
             return self._recorded(call, self._failed(refusal))
 
-        def still_wanted(_: int) -> None:
+        def between_steps(_: int) -> None:
+            if self._has_cheap_traffic():
+                # A thread woken on this core could otherwise wait milliseconds for its turn.
+                os.sched_yield()
             if time.monotonic() >= call.deadline or answer.cancelled():
                 raise _expired()
 
         def work() -> pb.Reply:
             try:
-                still_wanted(0)
-                return self._compute(self._index.metered(still_wanted), call)
+                between_steps(0)
+                index = self._index.metered(between_steps, self._has_cheap_traffic())
+                return self._compute(index, call)
             except Exception as error:
                 return self._failed(error)
 
@@ -125,6 +133,9 @@ class Dispatcher:
         self._pending_bytes += size
         answer: asyncio.Future[pb.Reply] = asyncio.Future()
         return self._run(self._threads, work, release, call, answer)
+
+    def _has_cheap_traffic(self) -> bool:
+        return time.monotonic() < self._last_cheap + _BUSY_SECONDS
 
     def _suggest(self, call: Call, error: errors.UnknownWordError) -> "asyncio.Future[pb.Reply]":
         def release() -> None:

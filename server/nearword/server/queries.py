@@ -57,12 +57,12 @@ def _offset_similarity(index: Index, request: pb.GetOffsetSimilarityRequest, res
 
 def _set_similarity(index: Index, request: pb.GetSetSimilarityRequest, response: Any) -> None:
     _check_words(index, len(request.words) + len(request.others))
-    response.score = index.set_similarity(request.words, request.others)
+    response.score = index.set_similarity(request.words[:], request.others[:])
 
 
 def _odd_one_out(index: Index, request: pb.FindOddOneOutRequest, response: Any) -> None:
     _check_words(index, len(request.words))
-    response.word = index.odd_one_out(request.words)
+    response.word = index.odd_one_out(request.words[:])
 
 
 def _word_rank(index: Index, request: pb.GetRankRequest, response: pb.GetRankResponse) -> None:
@@ -74,9 +74,9 @@ def _vectors(index: Index, request: pb.GetVectorsRequest, response: pb.GetVector
     _check(len(request.words), limits.MAX_BATCH, "words")
     _check(len(request.words) * response.dimension, limits.MAX_VECTOR_VALUES, "vector values")
     if request.partial:
-        vectors = np.array(_successes(response, index.vectors_many(request.words, request.unit)))
+        vectors = np.array(_successes(response, index.vectors_many(request.words[:], request.unit)))
     else:
-        vectors = index.vectors(request.words, request.unit)
+        vectors = index.vectors(request.words[:], request.unit)
     response.values = vectors.astype("<f4", copy=False).tobytes()
 
 
@@ -103,7 +103,7 @@ def _similarities(index: Index, request: pb.BatchGetSimilarityRequest, response:
 
 def _many_neighbours(index: Index, request: pb.BatchFindNeighboursRequest, response: Any) -> None:
     k = _batch_k(request, len(request.words))
-    _rank_each(response, index.neighbours_many(request.words, k, **_options(request)))
+    _rank_each(response, index.neighbours_many(request.words[:], k, **_options(request)))
 
 
 def _analogies(index: Index, request: pb.BatchSolveAnalogyRequest, response: Any) -> None:
@@ -178,8 +178,8 @@ def _options(request: Any) -> RankingOptions:
     return {
         "exact": given.exact,
         "min_score": given.min_score if given.HasField("min_score") else None,
-        "exclude": given.exclude,
-        "among": given.among.words if given.HasField("among") else None,
+        "exclude": given.exclude[:],
+        "among": given.among.words[:] if given.HasField("among") else None,
         "within_first": given.within_first if given.HasField("within_first") else None,
     }
 

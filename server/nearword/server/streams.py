@@ -4,7 +4,6 @@ import asyncio
 import math
 import time
 from collections.abc import Coroutine
-from contextlib import suppress
 from typing import Any
 
 import grpc
@@ -15,7 +14,7 @@ from nearword.v1 import limits
 from nearword.v1 import nearword_pb2 as pb
 
 # After computing for this long, a stream sends what it has and lets the others have a turn.
-_TURN_SECONDS = 0.001
+_TURN_SECONDS = 0.002
 
 
 class Streams:
@@ -50,18 +49,25 @@ class _Stream:
         self._late: set[asyncio.Future[Any]] = set()
 
     async def read(self) -> None:
+        # Each message is acknowledged before the next is read. So a client that stops reading
+        # stops being read, and its replies cannot pile up.
         while (data := await self._context.read()) is not grpc.aio.EOF:
-            await self._answer(await self._calls(data))
+            try:
+                calls = pb.StreamCallsRequest.FromString(data).calls
+            except DecodeError:
+                await self._refuse("the message is malformed")
+            if len(calls) > limits.MAX_CALLS_PER_MESSAGE:
+                await self._refuse(f"the limit is {limits.MAX_CALLS_PER_MESSAGE:,} calls a message")
+            await self._answer(calls[:])
         while self._late:
             await asyncio.wait(self._late)
 
     async def write(self, message: pb.StreamCallsResponse) -> None:
-        # The lock is taken even with nothing to say, so a client that stops reading stops
-        # being read, and its replies cannot pile up.
         async with self._writing:
-            if data := message.SerializeToString():
-                with suppress(grpc.aio.BaseError, asyncio.InvalidStateError):  # the client left
-                    await self._context.write(data)
+            try:
+                await self._context.write(message.SerializeToString())
+            except (grpc.aio.BaseError, asyncio.InvalidStateError):
+                return  # the client has left
 
     def start(self, work: "Coroutine[Any, Any, None] | asyncio.Future[Any]") -> None:
         future: asyncio.Future[Any] = asyncio.ensure_future(work)
@@ -72,15 +78,8 @@ class _Stream:
         for future in self._late:
             future.cancel()
 
-    async def _calls(self, data: bytes) -> Any:
-        with suppress(DecodeError):
-            calls = pb.StreamCallsRequest.FromString(data).calls
-            if len(calls) <= limits.MAX_CALLS_PER_MESSAGE:
-                return calls
-        await self._context.abort(
-            grpc.StatusCode.INVALID_ARGUMENT,
-            f"the message is malformed, or holds over {limits.MAX_CALLS_PER_MESSAGE:,} calls",
-        )
+    async def _refuse(self, cause: str) -> None:
+        await self._context.abort(grpc.StatusCode.INVALID_ARGUMENT, cause)
 
     async def _answer(self, calls: list[pb.Call]) -> None:
         arrived = turn = time.monotonic()
@@ -97,6 +96,7 @@ class _Stream:
             else:
                 self.start(reply)
                 self.start(self._answer_late(call.id, reply))
+        message.acknowledged = True
         await self.write(message)
 
     async def _answer_late(self, number: int, answer: "asyncio.Future[pb.Reply]") -> None:
