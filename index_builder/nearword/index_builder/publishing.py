@@ -3,13 +3,13 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from nearword.errors import BuildError, InvalidIndexError
-from nearword.index import Index, folder
+from nearword.index import Index, folder, storage
 from nearword.results import Info
 
 _LOCK = ".lock"
@@ -39,11 +39,11 @@ def new_version(root: Path) -> Iterator[tuple[Path, int]]:
         except BaseException:
             shutil.rmtree(root if created and not older else staging, ignore_errors=True)
             raise
-        replaced = _pointer(root)
+        kept = _last_good(root, older)
         staging.rename(folder.version_path(root, version))
         _point_to(root, version)
         for number in older:
-            if number != replaced:
+            if number != kept:
                 shutil.rmtree(folder.version_path(root, number), ignore_errors=True)
 
 
@@ -75,7 +75,18 @@ def _is_ours(root: Path, name: str) -> bool:
     if name == folder.POINTER:
         # Other programs, LevelDB among them, keep a file of this name too.
         return bool(folder.versions(root) or _pointer(root))
-    return name in _EXPECTED or folder.version_of(name) is not None
+    return name in _EXPECTED or (folder.version_of(name) is not None and (root / name).is_dir())
+
+
+def _last_good(root: Path, versions: list[int]) -> int | None:
+    """The version to keep for a rollback: the current one or, if that is damaged, an earlier one."""
+    current = _pointer(root)
+    for version in reversed(versions):
+        if current is None or version <= current:
+            with suppress(InvalidIndexError):
+                storage.Version(folder.version_path(root, version))
+                return version
+    return current
 
 
 def _pointer(root: Path) -> int | None:

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import zipfile
 from pathlib import Path
 
 from nearword.errors import InputFileError
@@ -42,7 +43,11 @@ def fetch(name: str) -> tuple[Path, str | None]:
             path=pooch.os_cache("nearword"),
             progressbar=sys.stderr.isatty(),
         )
-    except OSError as error:
+        # A proxy's error page arrives like a good download, and would stay in the cache.
+        if not zipfile.is_zipfile(path):
+            Path(path).unlink()
+            raise zipfile.BadZipFile
+    except (OSError, zipfile.BadZipFile) as error:
         command = f"nearword build {archive} INDEX" + (f" --member {member}" if member else "")
         raise InputFileError(
             f"could not download {name} ({type(error).__name__}); "

@@ -1,0 +1,60 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from nearword.errors import InvalidIndexError
+from nearword.index import Index
+
+
+@pytest.fixture
+def version(folder, tmp_path):
+    return shutil.copytree(folder, tmp_path / "copy") / "version-000001"
+
+
+def flip_a_bit(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        flip_a_bit,
+        lambda path: path.write_bytes(path.read_bytes()[:-4]),
+        lambda path: path.write_bytes(b""),
+        lambda path: path.unlink(),
+    ],
+)
+def test_damage_to_any_file_is_noticed(version, damage):
+    for path in [*version.iterdir(), version.parent / "CURRENT"]:
+        whole = path.read_bytes()
+        damage(path)
+        with pytest.raises(InvalidIndexError):
+            Index.open(version.parent)
+        path.write_bytes(whole)
+    assert Index.open(version.parent).info().size == 3000
+
+
+def test_a_later_format_is_refused(version):
+    manifest = version / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
+    with pytest.raises(InvalidIndexError, match="format 2.*upgrade"):
+        Index.open(version.parent)
+
+
+def test_what_is_no_index_is_named(tmp_path):
+    (tmp_path / "glove.txt").write_text("a 1 2\n")
+    for path in (tmp_path, tmp_path / "absent", tmp_path / "glove.txt"):
+        with pytest.raises(InvalidIndexError, match="nearword build"):
+            Index.open(path)
+
+
+def test_words_and_vectors_can_be_read_as_the_format_page_says(version, oracle):
+    text, offsets = (version / "words.utf8").read_bytes(), np.fromfile(version / "offsets.u64", "<u8")
+    assert [text[a:b].decode() for a, b in zip(offsets, offsets[1:], strict=False)] == oracle.words
+    units = np.fromfile(version / "vectors.f32", "<f4").reshape(3000, -1)
+    lengths = np.fromfile(version / "lengths.f64", "<f8")
+    np.testing.assert_allclose(units * lengths[:, None], oracle.raw, rtol=1e-6)

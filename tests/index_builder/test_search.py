@@ -1,0 +1,55 @@
+"""The builder's choice of search, and its recall on data in no order of frequency."""
+
+import numpy as np
+import pytest
+
+from nearword.errors import BuildError
+from nearword.index import Index
+from nearword.index_builder import build
+from tests.oracle import Oracle, assert_ranking, recall, sample
+
+
+@pytest.mark.parametrize(("dimension", "goal"), [(50, 0.99), (300, 0.99), (33, 0.9)])
+def test_recall_reaches_the_goal(tmp_path, rng, dimension, goal):
+    oracle = Oracle(*sample(24_000, dimension))
+    info = build((oracle.words, oracle.raw), tmp_path, recall=goal)
+    assert (info.kind, info.stored_lists) == ("approximate", 24_000)
+    assert min(info.recall.values()) >= goal
+    index, triples = Index.open(tmp_path), rng.choice(oracle.words, (500, 3)).tolist()
+    assert np.mean([recall(index.neighbours(a), oracle.neighbours(a)) for a, _, _ in triples]) >= goal
+    assert np.mean([recall(index.analogy(*t), oracle.analogy(*t)) for t in triples]) >= goal
+
+
+@pytest.mark.parametrize(
+    ("options", "stored"), [({"exact": True}, 0), ({"recall": 1, "stored_lists": 500}, 500)]
+)
+def test_an_exact_index(tmp_path, options, stored):
+    oracle = Oracle(*sample(21_000, 16))
+    info = build((oracle.words, oracle.raw), tmp_path, **options)
+    assert (info.kind, info.factory, info.stored_lists) == ("exact", "Flat", stored)
+    subjects = oracle.words[480:520]
+    for subject, found in zip(subjects, Index.open(tmp_path).neighbours_many(subjects), strict=True):
+        assert_ranking(found, oracle.neighbours(subject))
+
+
+def test_many_equal_vectors_still_give_k_results(tmp_path):
+    words, vectors = sample(21_000, 8)
+    vectors[::2] = vectors[0]
+    build((words, vectors), tmp_path)
+    index = Index.open(tmp_path)
+    for subject in words[:40]:
+        found = dict(index.neighbours(subject))
+        assert len(found) == 10
+        assert subject not in found
+
+
+@pytest.mark.parametrize("size", [1, 2, 5])
+def test_a_vocabulary_smaller_than_k(tmp_path, size):
+    build(sample(size, 4), tmp_path)
+    assert len(Index.open(tmp_path).neighbours("w0")) == size - 1
+
+
+@pytest.mark.parametrize("options", [{"recall": 99}, {"limit": 0}, {"stored_lists": -1}])
+def test_bad_settings(tmp_path, options):
+    with pytest.raises(BuildError):
+        build(sample(5, 4), tmp_path, **options)
