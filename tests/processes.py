@@ -102,11 +102,11 @@ class Server:
 
 
 class Load:
-    """Threads that repeat a call until the block ends, and at most for two minutes."""
+    """Threads that repeat a call until the block ends, or their time is up."""
 
-    def __init__(self, call, threads=3):
+    def __init__(self, call, threads=3, seconds=120):
         self.results, self.errors = [], []
-        self._deadline = time.monotonic() + 120
+        self._deadline = time.monotonic() + seconds
         self._threads = [threading.Thread(target=self._run, args=[call]) for _ in range(threads)]
 
     def _run(self, call):

@@ -1,5 +1,6 @@
 import json
 import shutil
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -41,7 +42,7 @@ def test_damage_to_any_file_is_noticed(version, damage):
 def test_a_later_format_is_refused(version):
     manifest = version / "manifest.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
-    with pytest.raises(InvalidIndexError, match="format 2.*upgrade"):
+    with pytest.raises(InvalidIndexError, match=r"format 2.*upgrade"):
         Index.open(version.parent)
 
 
@@ -53,8 +54,11 @@ def test_what_is_no_index_is_named(tmp_path):
 
 
 def test_words_and_vectors_can_be_read_as_the_format_page_says(version, oracle):
-    text, offsets = (version / "words.utf8").read_bytes(), np.fromfile(version / "offsets.u64", "<u8")
-    assert [text[a:b].decode() for a, b in zip(offsets, offsets[1:], strict=False)] == oracle.words
+    text, offsets = (
+        (version / "words.utf8").read_bytes(),
+        np.fromfile(version / "offsets.u64", "<u8"),
+    )
+    assert [text[a:b].decode() for a, b in pairwise(offsets)] == oracle.words
     units = np.fromfile(version / "vectors.f32", "<f4").reshape(3000, -1)
     lengths = np.fromfile(version / "lengths.f64", "<f8")
     np.testing.assert_allclose(units * lengths[:, None], oracle.raw, rtol=1e-6)

@@ -102,7 +102,7 @@ def _spread(axes: Axes, labels: list[Annotation]) -> None:
             ends = axes.transData.inverted().transform(
                 [dot, dot + offset - offset.clip(-half, half)]
             )
-            axes.plot(*ends.T, color="0.7", linewidth=0.6, zorder=0, scalex=False, scaley=False)
+            axes.plot(*ends.T, color="0.5", linewidth=0.7, zorder=0, scalex=False, scaley=False)
 
 
 def _places(half: Any) -> Iterator[tuple[float, Floats]]:

@@ -4,6 +4,7 @@ import json
 import socket
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from typing import Any, TypedDict
 
 import grpc
@@ -102,11 +103,18 @@ class Servers:
         return "ipv6:" + ",".join(f"[{h if ':' in h else '::ffff:' + h}]:{p}" for h, p in found)
 
     def connect(self) -> "Channel":
+        _anchor()
         target, options = self._target(), list(self._options.items())
         if self._tls is None:
             return Channel(grpc.insecure_channel(target, options), self.metadata)
         secure = grpc.secure_channel(target, grpc.ssl_channel_credentials(*self._tls), options)
         return Channel(secure, self.metadata)
+
+
+@cache
+def _anchor() -> grpc.Channel:
+    """Never connects. Without a channel gRPC shuts itself down, and a fork meanwhile can hang."""
+    return grpc.insecure_channel("unix:unused")
 
 
 class Channel:

@@ -5,8 +5,10 @@ worker. So a scout opens streams, and then connections, until it meets no one ne
 """
 
 import itertools
+import os
 import threading
 import time
+import weakref
 from collections import Counter
 from contextlib import suppress
 
@@ -31,6 +33,8 @@ class Pool:
         self._closed = self._scouting = False
         self._pause = _FIRST_PAUSE_SECONDS
         self._next_scout = 0.0
+        with _forking:
+            _pools.add(self)
 
     def shared(self) -> Stream:
         """The stream whose turn it is."""
@@ -54,11 +58,17 @@ class Pool:
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            streams, self._streams = self._streams, []
-            for stream in streams:
-                stream.close()
-            for channel in self._channels:
-                channel.close()
+            self._disconnect()
+
+    def before_fork(self) -> None:
+        """gRPC survives a fork only while idle. Calls that this cuts off are sent again."""
+        self._lock.acquire()
+        self._disconnect()
+
+    def after_fork(self, in_child: bool) -> None:
+        if in_child:
+            self._scouting, self._next_scout = False, 0.0
+        self._lock.release()
 
     @property
     def width(self) -> int:
@@ -66,11 +76,26 @@ class Pool:
 
     def _open(self, channel: Channel | None) -> Stream:
         with self._lock:
+            if not self._channels:
+                self._connect()
+            if channel is None or channel not in self._channels:
+                channel = self._channels[next(self._turns) % len(self._channels)]
+            return Stream(channel)
+
+    def _connect(self) -> Channel:
+        with self._lock:
             if self._closed:
                 raise ConfigurationError("this client is closed")
-            if not self._channels:
-                self._channels.append(self._servers.connect())
-            return Stream(channel or self._channels[next(self._turns) % len(self._channels)])
+            self._channels.append(channel := self._servers.connect())
+            return channel
+
+    def _disconnect(self) -> None:
+        streams, channels = self._streams, self._channels
+        self._streams, self._channels = [], []
+        for stream in streams:
+            stream.close()
+        for channel in channels:
+            channel.close()
 
     def _start_scout(self) -> None:
         with self._lock:
@@ -90,12 +115,10 @@ class Pool:
         for channel in list(self._channels):
             self._explore(channel, old)
         for _ in range(self._room() - len(self._channels)):
-            channel = self._servers.connect()
-            try:
-                if self._explore(channel, old):
-                    self._channels.append(channel)
-            finally:
-                if self._closed or channel not in self._channels:
+            channel = self._connect()
+            if not self._explore(channel, old):
+                with self._lock:
+                    self._channels = [other for other in self._channels if other is not channel]
                     channel.close()
             if not self._room():
                 break
@@ -132,3 +155,28 @@ class Pool:
                 return False
             self._streams = [other for other in live if other not in same] + [stream]
             return True
+
+
+_pools: weakref.WeakSet[Pool] = weakref.WeakSet()
+_paused: list[Pool] = []
+_forking = threading.RLock()
+
+
+def _before_fork() -> None:
+    _forking.acquire()
+    _paused[:] = _pools
+    for pool in _paused:
+        pool.before_fork()
+
+
+def _after_fork(in_child: bool) -> None:
+    while _paused:
+        _paused.pop().after_fork(in_child)
+    _forking.release()
+
+
+os.register_at_fork(
+    before=_before_fork,
+    after_in_parent=lambda: _after_fork(False),
+    after_in_child=lambda: _after_fork(True),
+)

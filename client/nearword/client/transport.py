@@ -1,7 +1,6 @@
 """Gets calls answered: deadlines, retries, batches from one index, and gRPC's errors as ours."""
 
 import copy
-import os
 import random
 import time
 import weakref
@@ -59,7 +58,7 @@ class Transport:
             for _ in range(ROUNDS):
                 unsent, seen = deque(missing), set()
                 for at in missing:
-                    while unsent and len(running) < 2 + self._link.pool().width:
+                    while unsent and len(running) < 2 + self._link.pool.width:
                         running.append(self._start(method, requests[unsent.popleft()], bulky))
                     reply = await self._finish(running.popleft())
                     answers[reply.fingerprint][at] = parse(_response(method, reply))
@@ -85,7 +84,7 @@ class Transport:
         call = _Call(
             method, data, time.monotonic() + self._timeout, bulky or len(data) > _SHARED_BYTES
         )
-        call.send(self._link.pool(), self._mailbox())
+        call.send(self._link.pool, self._mailbox())
         return call
 
     async def _finish(self, call: "_Call") -> pb.Reply:
@@ -114,7 +113,7 @@ class Transport:
                     raise errors.UnavailableError(f"cannot reach {name}: {unreachable}")
                 raise errors.DeadlineExceededError(f"no answer from {name} in {self._timeout:g} s")
             pause = min(2 * pause or 0.005, _LONGEST_PAUSE_SECONDS)
-            call.send(self._link.pool(), self._mailbox())
+            call.send(self._link.pool, self._mailbox())
 
     def _refusal(self, broken: Broken) -> errors.NearwordError:
         if broken.code == StatusCode.UNIMPLEMENTED:
@@ -145,24 +144,8 @@ class _Link:
 
     def __init__(self, servers: Servers) -> None:
         self.name = servers.name
-        self._pool = Pool(servers)
-        self._owner: list[int] = []
-        self.close = weakref.finalize(self, _close, self._pool, self._owner)
-
-    def pool(self) -> Pool:
-        if self._owner != [os.getpid()]:
-            if self._owner:
-                raise errors.ConfigurationError(
-                    "this client was used before the process forked, and gRPC does not survive "
-                    "a fork; make no call until after it, as in gunicorn's post_fork hook"
-                )
-            self._owner[:] = [os.getpid()]
-        return self._pool
-
-
-def _close(pool: Pool, owner: list[int]) -> None:
-    if owner in ([], [os.getpid()]):
-        pool.close()
+        self.pool = Pool(servers)
+        self.close = weakref.finalize(self, self.pool.close)
 
 
 def _response(method: str, reply: pb.Reply) -> Any:

@@ -79,7 +79,7 @@ def _is_ours(root: Path, name: str) -> bool:
 
 
 def _last_good(root: Path, versions: list[int]) -> int | None:
-    """The version to keep for a rollback: the current one or, if that is damaged, an earlier one."""
+    """The version to keep for a rollback: the current one, unless that is damaged."""
     current = _pointer(root)
     for version in reversed(versions):
         if current is None or version <= current:

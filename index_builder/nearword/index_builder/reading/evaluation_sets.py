@@ -2,6 +2,7 @@
 
 import csv
 import math
+import statistics
 from pathlib import Path
 
 from nearword.errors import quote
@@ -76,11 +77,12 @@ def _questions(rows: list[_Row], report: Report) -> dict[str, list[Question]]:
 def _pairs(rows: list[_Row], report: Report) -> list[RatedPair]:
     """The rating is the first number after the words: SimLex-999 has a part of speech between."""
     pairs: list[RatedPair] = []
+    width = statistics.mode(len(cells) for _, _, cells in rows if len(cells) > 2)
     for number, _, cells in rows:
         ratings = [value for value in map(_number, cells[2:]) if value is not None]
-        if ratings and (len(cells) == len(rows[-1][2]) or not pairs):
+        if ratings and len(cells) == width:
             pairs.append((cells[0], cells[1], ratings[0]))
-        elif pairs:
+        elif pairs or ratings:
             raise report.refusal(
                 f"{quote(' '.join(cells))} is not two words and a rating, like the others", number
             )

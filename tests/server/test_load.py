@@ -1,0 +1,115 @@
+"""Overload, slow calls, stalled clients, and what the metrics say of them."""
+
+import asyncio
+import queue
+from collections import Counter
+
+import psutil
+import pytest
+
+from nearword.client import AsyncClient, Client
+from nearword.errors import DeadlineExceededError, OverloadedError, UnknownWordError
+from nearword.v1 import nearword_pb2 as pb
+from nearword.v1.nearword_pb2_grpc import NearwordStub
+from tests.processes import wait_for
+
+METRICS = "--metrics-address", "127.0.0.1:0"
+CALLS = "nearword_calls_total"
+
+
+def test_overload_is_shed_and_the_server_recovers(serve, slow_folder):
+    server = serve(slow_folder, "--max-pending", 20, *METRICS)
+
+    async def flood():
+        async with AsyncClient(server.address, timeout=60) as client:
+            scans = (client.analogy("w1", "w2", "w3", method="mul") for _ in range(200))
+            outcomes = Counter(map(type, await asyncio.gather(*scans, return_exceptions=True)))
+            return outcomes, await client.neighbours("w1")
+
+    outcomes, after = asyncio.run(flood())
+    assert set(outcomes) == {list, OverloadedError}
+    assert outcomes[list] >= 20
+    assert len(after) == 10
+    assert server.metric(CALLS, status="RESOURCE_EXHAUSTED") == outcomes[OverloadedError]
+
+
+def test_a_burst_of_cheap_calls_is_all_answered(server):
+    async def burst():
+        async with AsyncClient(server.address, timeout=60) as client:
+            return await asyncio.gather(*(client.contains(f"w{n % 2000}") for n in range(20_000)))
+
+    assert asyncio.run(burst()) == [True] * 20_000
+
+
+def test_expired_calls_are_not_computed(serve, slow_folder):
+    server = serve(slow_folder, *METRICS)
+    request = pb.BatchSolveAnalogyRequest(analogies=[{"a": "w1", "b": "w2", "c": "w3"}] * 10_000)
+    request.method = pb.ANALOGY_METHOD_DIRECTION
+    with server.channel() as channel:
+        calls = [NearwordStub(channel).BatchSolveAnalogy.future(request, 1) for _ in range(8)]
+        assert {call.code().name for call in calls} == {"DEADLINE_EXCEEDED"}
+    # Those under way stopped half way, and the rest never started.
+    wait_for(lambda: server.metric(CALLS, status="DEADLINE_EXCEEDED") == 8)
+    assert server.metric(CALLS, status="OK") == 0
+
+
+def test_slow_calls_hold_up_no_other_and_keep_their_own_deadlines(serve, slow_folder):
+    server = serve(slow_folder, "--threads", 1)
+
+    async def race():
+        async with AsyncClient(server.address, timeout=60) as client:
+            slow = [asyncio.ensure_future(client.rank("w1", "w2")) for _ in range(200)]
+            await asyncio.sleep(0)
+            await client.similarity("w1", "w2")
+            with pytest.raises(DeadlineExceededError):
+                await client.with_timeout(0.02).rank("w1", "w2")
+            assert not slow[-1].done()
+            assert len(set(await asyncio.gather(*slow))) == 1
+
+    asyncio.run(race())
+
+
+def test_a_client_that_stops_reading_stalls_only_itself(serve, folder):
+    server = serve(folder, *METRICS)
+    process = psutil.Process(server.process.pid)
+    request = pb.GetVectorsRequest(words=["w1"] * 120).SerializeToString()
+    message = pb.StreamCallsRequest(calls=[pb.Call(method="GetVectors", request=request)] * 20)
+    outbox = queue.SimpleQueue()
+    with server.channel() as channel, Client(server.address) as client:
+        before = process.memory_info().rss
+        stalled = NearwordStub(channel).StreamCalls(iter(outbox.get, None), 60)
+        for _ in range(2000):  # 460 MB of replies
+            outbox.put(message)
+        counts = []
+
+        def has_stopped():
+            assert len(client.neighbours("w1")) == 10
+            counts.append(server.metric(CALLS, method="GetVectors"))
+            return counts[-1] and counts[-20:] == counts[-1:] * 20
+
+        wait_for(has_stopped)
+        assert counts[-1] < 10_000
+        assert process.memory_info().rss - before < 100e6
+        stalled.cancel()
+        outbox.put(None)
+
+
+@pytest.mark.parametrize("logged", [False, True])
+def test_metrics_sum_over_workers_and_logs_hold_no_words(serve, folder, logged):
+    server = serve(folder, "--workers", 2, *METRICS, *["--log-unknown-words"] * logged)
+    for _ in range(12):  # new connections, to reach both workers
+        with Client(server.address) as client, server.channel() as channel:
+            NearwordStub(channel).GetSimilarity(pb.GetSimilarityRequest(a="italy", b="w1"))
+            client.similarity("italy", "w2")
+            client.neighbours_many(["confidential", "w1"])
+            with pytest.raises(UnknownWordError):
+                client.similarity("confidential", "private")
+    assert server.metric(CALLS, method="GetSimilarity", status="OK") == 24
+    assert server.metric(CALLS, method="GetSimilarity", status="NOT_FOUND") == 12
+    assert server.metric("nearword_call_seconds_count", method="GetSimilarity") == 36
+    assert server.metric("nearword_unknown_words_total") == 36
+    assert server.metric("nearword_workers") == 2
+    server.stop()
+    assert all(line.startswith("{") for line in server.log)
+    assert ("confidential" in "".join(server.log)) == logged
+    assert "italy" not in "".join(server.log)

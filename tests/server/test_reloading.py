@@ -1,0 +1,102 @@
+"""Rebuilding into a folder that is being served."""
+
+import shutil
+
+import psutil
+import pytest
+
+from nearword.client import Client
+from nearword.index_builder import build
+from tests.oracle import sample
+from tests.processes import Load, run, wait_for
+
+METRICS = "--metrics-address", "127.0.0.1:0"
+
+
+def publish(folder, tag, size=1500):
+    """Every word but the first carries the tag, so an answer shows where it came from."""
+    words, vectors = sample(size, 32)
+    return build((["w0", *(f"{tag}:{word}" for word in words[1:])], vectors), folder, exact=True)
+
+
+def tags(words):
+    return {word.partition(":")[0] for word in words} - {"w0"}
+
+
+def test_swaps_and_a_rollback_under_load(serve, tmp_path):
+    publish(tmp_path, "v1")
+    server = serve(tmp_path, "--workers", 2, *METRICS)
+    with Client(server.address) as client:
+
+        def ask():
+            rankings = client.neighbours_many(["w0"] * 600, k=2)  # split into parts
+            return tags(word for ranking in rankings for word, _ in ranking)
+
+        with Load(ask, 2) as batches, Load(lambda: tags(dict(client.neighbours("w0")))) as singles:
+            for version in range(2, 6):
+                publish(tmp_path, f"v{version}")
+                wait_for(lambda v=version: server.metric("nearword_index_version") == v)
+                assert client.info().version == version
+            assert run("rollback", tmp_path).returncode == 0
+            wait_for(lambda: server.metric("nearword_reloads_total", outcome="ok") == 10)
+            assert tags(client.vocabulary()) == {"v4"}
+    assert batches.errors == singles.errors == []
+    assert {len(seen) for seen in batches.results + singles.results} == {1}
+    assert len(set().union(*singles.results)) == 5
+
+
+@pytest.mark.parametrize("fault", ["damaged", "half-written", "missing", "pointer"])
+def test_a_bad_version_is_counted_and_the_old_one_stays(serve, tmp_path, fault):
+    folder = tmp_path / "served"
+    publish(folder, "good")
+    server = serve(folder, "--workers", 2, *METRICS)
+    bad = shutil.copytree(folder / "version-000001", folder / "version-000002")
+    if fault == "damaged":
+        (bad / "vectors.f32").write_bytes(b"1234")
+    elif fault == "half-written":
+        (bad / "manifest.json").unlink()
+    elif fault == "missing":
+        shutil.rmtree(bad)
+    (tmp_path / "next").write_text("?" if fault == "pointer" else "version-000002\n")
+    (tmp_path / "next").replace(folder / "CURRENT")
+    wait_for(lambda: server.metric("nearword_reloads_total", outcome="failed") == 2)
+    wait_for(lambda: len(server.events("reload_failed")) == 2)
+
+    for worker in server.workers():
+        worker.kill()
+    with Client(server.address, timeout=30) as client:
+        assert tags(dict(client.neighbours("w0"))) == {"good"}
+        publish(folder, "mended")
+        wait_for(lambda: tags(dict(client.neighbours("w0"))) == {"mended"})
+
+
+def test_a_folder_that_is_deleted_and_made_again(serve, tmp_path):
+    publish(tmp_path / "served", "old")
+    server = serve(tmp_path / "served")
+    with Client(server.address) as client:
+        shutil.rmtree(tmp_path / "served")
+        wait_for(lambda: server.events("reload_failed"))
+        assert tags(client.vocabulary()) == {"old"}
+        assert publish(tmp_path / "served", "new").version == 1
+        wait_for(lambda: tags(client.vocabulary()) == {"new"})
+
+
+def test_memory_is_flat_over_100_swaps(serve, tmp_path):
+    build(sample(21_000, 64), tmp_path, stored_lists=0)
+    shutil.copytree(tmp_path / "version-000001", tmp_path / "version-000002")
+    server, sizes = serve(tmp_path), []
+    process = psutil.Process(server.process.pid)
+    with Client(server.address) as client:
+        assert client.info().kind == "approximate"
+        for swap in range(100):
+            version = 2 - swap % 2
+            (tmp_path / ".next").write_text(f"version-00000{version}\n")
+            (tmp_path / ".next").replace(tmp_path / "CURRENT")
+            wait_for(lambda v=version: client.info().version == v)
+            client.neighbours_many(["w1"] * 200)
+            with pytest.raises(KeyError):
+                client.neighbours("nope")
+            sizes.append((process.memory_info().rss, process.num_fds()))
+    (early, early_files), (late, late_files) = max(sizes[5:15]), min(sizes[-10:])
+    assert late - early < 12e6  # a version is 12 MB, and its FAISS index 1 MB
+    assert late_files <= early_files + 10
