@@ -15,7 +15,9 @@ from nearword.index_builder.reading import download
 def site(tmp_path, monkeypatch):
     """A folder that stands in for Stanford's addresses."""
     (root := tmp_path / "site").mkdir()
-    server = HTTPServer(("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=root))
+    server = HTTPServer(
+        ("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=root)
+    )
     threading.Thread(target=server.serve_forever).start()
     local = {
         name: (f"http://127.0.0.1:{server.server_port}/{address.rpartition('/')[2]}", member)

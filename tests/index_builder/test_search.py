@@ -16,7 +16,9 @@ def test_recall_reaches_the_goal(tmp_path, rng, dimension, goal):
     assert (info.kind, info.stored_lists) == ("approximate", 24_000)
     assert min(info.recall.values()) >= goal
     index, triples = Index.open(tmp_path), rng.choice(oracle.words, (500, 3)).tolist()
-    assert np.mean([recall(index.neighbours(a), oracle.neighbours(a)) for a, _, _ in triples]) >= goal
+    assert (
+        np.mean([recall(index.neighbours(a), oracle.neighbours(a)) for a, _, _ in triples]) >= goal
+    )
     assert np.mean([recall(index.analogy(*t), oracle.analogy(*t)) for t in triples]) >= goal
 
 
@@ -28,7 +30,9 @@ def test_an_exact_index(tmp_path, options, stored):
     info = build((oracle.words, oracle.raw), tmp_path, **options)
     assert (info.kind, info.factory, info.stored_lists) == ("exact", "Flat", stored)
     subjects = oracle.words[480:520]
-    for subject, found in zip(subjects, Index.open(tmp_path).neighbours_many(subjects), strict=True):
+    for subject, found in zip(
+        subjects, Index.open(tmp_path).neighbours_many(subjects), strict=True
+    ):
         assert_ranking(found, oracle.neighbours(subject))
 
 
