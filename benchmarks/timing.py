@@ -31,7 +31,7 @@ def interleaved(
     contenders: Mapping[Any, Callable[[Any], Any]],
     queries: Sequence[Any],
     scans: Collection[Any] = (),
-    turn: int = 100,
+    turn: int = 200,
 ) -> dict[Any, Timings]:
     """Contenders take turns on the same queries. Those in `scans` get only the first fifth."""
     results = {name: Timings() for name in contenders}

@@ -67,6 +67,13 @@ def test_an_error_is_one_line(ask, arguments, cause):
     assert cause in done.stderr
 
 
+def test_a_terminal_that_cannot_show_a_word(folder):
+    command = "neighbours", "w1", "--among", "кошка", "--index", folder
+    narrow = {"PYTHONIOENCODING": "latin-1"}
+    assert run(*command, env=narrow).stdout.startswith(r"\u043a")
+    assert json.loads(run(*command, "--json", env=narrow).stdout)[0]["word"] == "кошка"
+
+
 def test_no_source_of_words():
     assert "--index INDEX or --server" in run("info").stderr
     address = f"127.0.0.1:{free_port()}"

@@ -52,6 +52,7 @@ def test_nothing_known_is_no_score(folder, tmp_path):
     [
         "# rated\nowl\tfox\t7.5\nnaïve\tnew york\t1\nelm\tyew\t9.25",
         '\ufeffWord 1,Word 2,Mean\r\nowl,fox,7.5\r\n"naïve","new york",1\r\nelm,yew,9.25\r\n,,\r\n',
+        ",a,b,score\n0,owl,fox,7.5\n1,naïve,new york,1\n2,elm,yew,9.25\n",
         "owl;fox;7,5\nnaïve;new york;1\n\nelm;yew;9,25\n",
         "a\tb\tPOS\tx\tsd\nowl\tfox\tN\t7.5\t1\nnaïve\tnew york\tA\t1\t2\nelm\tyew\tN\t9.25\t3\n",
     ],
@@ -67,6 +68,7 @@ def test_pairs_as_people_save_them(tmp_path, text):
         (b"", "no questions"),
         (b": s\nw x y z\nw x y\n", "line 3"),
         (b"a b 1\nc d 2\ne f\n", "line 3"),
+        (b"a,b,score\nc,d,n/a\ne,f,1\ng,h,2\n", "line 2"),
         (b"a b 1\ncaf\xe9 d 2\n", "line 2.*--encoding"),
     ],
 )

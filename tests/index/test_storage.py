@@ -1,12 +1,14 @@
 import json
 import shutil
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from nearword.errors import InvalidIndexError
 from nearword.index import Index
+from tests.oracle import Oracle, recall
 
 
 @pytest.fixture
@@ -44,6 +46,17 @@ def test_a_later_format_is_refused(version):
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
     with pytest.raises(InvalidIndexError, match=r"format 2.*upgrade"):
         Index.open(version.parent)
+
+
+def test_an_index_of_format_1_opens_whole():
+    """The folder was built once from `sample(2500, 8)`. Never build it again."""
+    index = Index.open(Path(__file__).with_name("format-1"))
+    words = index.vocabulary()
+    oracle = Oracle(words, index.vectors(words))
+    assert words == [f"w{row}" for row in range(2500)]
+    assert index.info().kind == "approximate"
+    assert index.similarity("w1", "w2") == pytest.approx(0.1437232, abs=1e-6)
+    assert np.mean([recall(index.neighbours(w), oracle.neighbours(w)) for w in words[:400]]) >= 0.99
 
 
 def test_what_is_no_index_is_named(tmp_path):

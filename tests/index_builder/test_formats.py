@@ -108,6 +108,7 @@ CLEAN = {
     "pandas, all quoted": frame().to_csv(quoting=csv.QUOTE_ALL).encode(),
     "pandas, tabs": frame().to_csv(sep="\t").encode(),
     "spreadsheet, decimal commas": frame().to_csv(sep=";", decimal=",").encode("utf-8-sig"),
+    "spreadsheet, mixed marks": text(gap=";").replace(b".5", b",5"),
     "spreadsheet, padded": text(gap=",", end=",,\r\n") + b",,,,,\r\n",
     "gzip": gzip.compress(text()),
     "gzip, binary": gzip.compress(binary()),
@@ -185,6 +186,17 @@ def test_another_encoding_must_be_named(read, encoding):
     assert_rows(read(content, encoding=encoding), rows)
 
 
+def test_an_encoding_applies_to_binary_words_too(read, caplog):
+    content = (
+        binary({"owl": [1, 2, 3], "fox": [3, 2, 1]}).replace(b"w", b"\xe9").replace(b"x", b"\x81")
+    )
+    assert list(read(content, encoding="cp1252")) == ["oél", r"fo\x81"]
+    assert "record 2" in caplog.text
+    for name in ("klingon", "idna", "rot13"):
+        with pytest.raises(InputFileError, match="not a known text encoding"):
+            read(content, encoding=name)
+
+
 def test_an_archive_with_several_candidates_needs_a_member(read):
     for pack in (zipped, tarred):
         content = pack({"set/a.txt": b"x 1 2\n", "set/b.txt": text()})
@@ -210,7 +222,9 @@ REFUSED = {
     "long row": (with_line(3, b"yew 0.5 1.5 2.5 3.5"), "line 3"),
     "not a number": (with_line(4, b"yew 0.5 x 1.5"), "line 4.*'x'"),
     "nan": (with_line(3, b"yew 0.5 nan 1.5"), "line 3.*diverged"),
+    "signalling nan": (binary()[:-4] + b"\0\0\xa0\xff", "record 5.*diverged"),
     "past float32": (with_line(3, b"yew 0.5 1e39 1.5"), "line 3.*too large"),
+    "word of two lines": (b',0,1,2\n"a\nb",1,2,3\n' + text(gap=","), "line 2.*line break"),
     "biases": (b"5 1\n" + text(), "header says 1 values.*have 3"),
     "no words": (b"0.5 1.5 2.5\n" * 4, "first column must be the words"),
     "web page": (b"\n<!DOCTYPE html>\n<html><body>404</body></html>", "web page"),

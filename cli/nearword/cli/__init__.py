@@ -1,6 +1,8 @@
 """The `nearword` command: arguments and printing. Each command imports its parts as it runs."""
 
+import io
 import logging
+import os
 import sys
 from typing import NoReturn
 
@@ -33,6 +35,9 @@ def nearword() -> None:
 
 def main() -> None:
     logging.basicConfig(handlers=[Notes()])
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its errors reach us as exceptions
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(nearword(prog_name="nearword", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

@@ -17,7 +17,7 @@ def printable(text: str, escape: Callable[[str], str] = ascii) -> str:
 
 def show(value: object, lines: Iterable[str], as_json: bool) -> None:
     if as_json:
-        click.echo(printable(json.dumps(value, ensure_ascii=False), json.dumps))
+        click.echo(printable(json.dumps(value, ensure_ascii=False), json.dumps).encode())
     elif text := "\n".join(map(printable, lines)):
         click.echo(text)
 

@@ -136,15 +136,21 @@ class Ranker:
 
     def _from_list(self, row: int, selection: Selection) -> Ranked | None:
         k, exact, _, exclude, among, within_first = selection
-        if row >= self._stored or k > self._list_length:
-            return None
-        if exact or exclude or within_first or among is not None:
+        if (
+            row >= self._stored
+            or k > self._list_length
+            or exact
+            or within_first
+            or among is not None
+        ):
             return None
         start = row * self._list_length
+        rows = self._list_rows[start : start + k].tolist()
         scores: list[Any] = self._list_scores[start : start + k].tolist()
-        if scores[-1] == -math.inf:  # the clusters visited held too few words
+        # -inf if the clusters visited held too few words.
+        if scores[-1] == -math.inf or (exclude and not exclude.isdisjoint(rows)):
             return None
-        return _finish(self._list_rows[start : start + k].tolist(), scores, (), selection)
+        return _finish(rows, scores, (), selection)
 
     def _setting(
         self, selection: Selection, inputs: int, margin: int = 1

@@ -21,7 +21,8 @@ class Cleaner:
 
     def keep(self, chunk: Chunk) -> tuple[Floats, Floats]:
         """The unit vectors and lengths of the rows to keep."""
-        vectors, lines = np.asarray(chunk.vectors, np.float64), chunk.lines.tolist()
+        with np.errstate(invalid="ignore"):  # a signalling NaN, which is refused just below
+            vectors, lines = np.asarray(chunk.vectors, np.float64), chunk.lines.tolist()
         lengths = self._lengths(vectors, lines)
         dropped = []
         for at, (word, length) in enumerate(zip(chunk.words, lengths.tolist(), strict=True)):

@@ -61,6 +61,7 @@ class Dispatcher:
     def use(self, index: Index) -> None:
         """Answer from this index from now on. A call that has started keeps the one it had."""
         self._index, self._cheap = index, index.metered(_only_cheap)
+        self._vector_bytes = 4 * index.info().dimension
 
     def answer(self, call: Call) -> "pb.Reply | asyncio.Future[pb.Reply]":
         try:
@@ -69,8 +70,11 @@ class Dispatcher:
                 raise errors.InvalidQueryError("this server has no such method")
             if time.monotonic() >= call.deadline:
                 raise _expired()
-            is_small = len(call.request) <= _CHEAP_REQUEST_BYTES or call.method == "SearchVector"
-            if not is_small or call.method == "ListWords":
+            vector_bytes = self._vector_bytes if call.method == "SearchVector" else 0
+            if (
+                len(call.request) > _CHEAP_REQUEST_BYTES + vector_bytes
+                or call.method == "ListWords"
+            ):
                 return self._defer(call)
             reply = self._compute(self._cheap, call)
             self._last_cheap = call.arrived

@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any
 
 import grpc
@@ -30,12 +31,18 @@ class Streams:
         for stream in self._open:
             stream.start(stream.write(pb.StreamCallsResponse(closing=True)))
 
+    def end_idle(self) -> None:
+        for stream in self._open:
+            stream.end_if_idle()
+
     async def _serve(self, _: object, context: Any) -> None:
         stream = _Stream(self._dispatcher, context)
         self._open.add(stream)
         try:
-            await stream.write(self._greeting)
-            await stream.read()
+            with suppress(TimeoutError):
+                async with stream.lifetime:
+                    await stream.write(self._greeting)
+                    await stream.read()
         finally:
             self._open.remove(stream)
             stream.abandon()
@@ -47,6 +54,11 @@ class _Stream:
         self._context = context
         self._writing = asyncio.Lock()
         self._late: set[asyncio.Future[Any]] = set()
+        self.lifetime = asyncio.timeout(None)
+
+    def end_if_idle(self) -> None:
+        if not (self._late or self._writing.locked() or self.lifetime.expired()):
+            self.lifetime.reschedule(0)
 
     async def read(self) -> None:
         # Each message is acknowledged before the next is read. So a client that stops reading

@@ -36,7 +36,8 @@ _OPTIONS = {
 }
 # How long a thread that runs Python code may keep the event loop waiting for the interpreter.
 _SWITCH_SECONDS = 0.00005
-_LAST_WRITES_SECONDS = 0.5
+_DRAIN_STEP_SECONDS = 0.05
+_LAST_WRITES_SECONDS = 1
 
 
 def run(config: Config, server_name: str, ready: Callable[[], None], replacing: bool) -> None:
@@ -85,10 +86,13 @@ class _Worker:
     async def _drain(self, server: grpc.aio.Server) -> None:
         stopping = asyncio.create_task(server.stop(self._config.grace))
         # gRPC would also wait for idle streams and health watches, which never end.
+        quiet = 0.0
         while not stopping.done():
-            await asyncio.wait([stopping], timeout=0.05)
-            if not self._dispatcher.pending:
-                await server.stop(_LAST_WRITES_SECONDS)
+            await asyncio.wait([stopping], timeout=_DRAIN_STEP_SECONDS)
+            self._streams.end_idle()
+            quiet = 0 if self._dispatcher.pending else quiet + _DRAIN_STEP_SECONDS
+            if quiet > _LAST_WRITES_SECONDS:
+                await server.stop(None)
 
     def _use(self, index: Index) -> None:
         self._dispatcher.use(index)

@@ -43,7 +43,7 @@ def read(
                 )
             start, count = space + 1 + size, count + 1
             previous = data[space + 1 : start]
-            words.append(word.decode(codec, "backslashreplace").encode() if codec else word)
+            words.append(_as_utf8(word, codec, count, report) if codec else word)
             values.append(previous)
         data = data[start:]
         if words:
@@ -56,6 +56,14 @@ def read(
             "the file ends inside this record; it is truncated, so fetch it again", count + 1
         )
     report.check_count(promised, count)
+
+
+def _as_utf8(word: bytes, codec: str, record: int, report: Report) -> bytes:
+    try:
+        return word.decode(codec).encode()
+    except UnicodeError:
+        report.note(f"words that are not {codec}, kept with those bytes escaped", record)
+        return word.decode(codec, "backslashreplace").encode(errors="backslashreplace")
 
 
 def _is_garbled(word: bytes, codec: str | None) -> bool:

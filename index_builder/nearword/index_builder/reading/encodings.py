@@ -22,7 +22,7 @@ _WIDE = {
 def codec(encoding: str | None, report: Report) -> str | None:
     """The encoding to convert from; None for UTF-8, which needs no conversion."""
     try:
-        "a".encode(encoding or "utf-8")
+        b"\xff".decode(encoding or "utf-8", "backslashreplace")
     except (LookupError, ValueError):
         raise report.refusal(f"--encoding {encoding} is not a known text encoding") from None
     name = codecs.lookup(encoding or "utf-8").name

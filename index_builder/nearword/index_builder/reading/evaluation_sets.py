@@ -19,7 +19,7 @@ _Row = tuple[int, str, list[str]]
 def read(path: Path, encoding: str | None = None) -> dict[str, list[Question]] | list[RatedPair]:
     """Questions by section, or pairs."""
     report = Report(str(path))
-    rows = _rows(_lines(path, encoding, report), report)
+    rows = _without_row_numbers(_rows(_lines(path, encoding, report), report))
     rated = sum(any(_number(cell) is not None for cell in cells[2:]) for _, _, cells in rows)
     if any(section for _, section, _ in rows) or 2 * rated < len(rows):
         return _questions(rows, report)
@@ -61,6 +61,16 @@ def _rows(lines: list[str], report: Report) -> list[_Row]:
     return rows
 
 
+def _without_row_numbers(rows: list[_Row]) -> list[_Row]:
+    """Drop the column that pandas and R put first, and the header above it."""
+    for data in (rows, rows[1:]):
+        firsts = [cells[0] for _, _, cells in data]
+        for start in (0, 1):
+            if len(data) > 1 and firsts == list(map(str, range(start, start + len(data)))):
+                return [(number, section, cells[1:]) for number, section, cells in data]
+    return rows
+
+
 def _questions(rows: list[_Row], report: Report) -> dict[str, list[Question]]:
     sections: dict[str, list[Question]] = {}
     for number, section, cells in rows:
@@ -77,17 +87,19 @@ def _questions(rows: list[_Row], report: Report) -> dict[str, list[Question]]:
 def _pairs(rows: list[_Row], report: Report) -> list[RatedPair]:
     """The rating is the first number after the words: SimLex-999 has a part of speech between."""
     pairs: list[RatedPair] = []
-    width = statistics.mode(len(cells) for _, _, cells in rows if len(cells) > 2)
+    has_header = False
+    width = statistics.mode([len(cells) for _, _, cells in rows if len(cells) > 2] or [3])
     for number, _, cells in rows:
         ratings = [value for value in map(_number, cells[2:]) if value is not None]
         if ratings and len(cells) == width:
             pairs.append((cells[0], cells[1], ratings[0]))
-        elif pairs or ratings:
+        elif pairs or ratings or has_header:
             raise report.refusal(
                 f"{quote(' '.join(cells))} is not two words and a rating, like the others", number
             )
         else:
             report.note("title lines above the data, skipped", number)
+            has_header = len(cells) == width
     report.log()
     return pairs
 

@@ -9,7 +9,8 @@ from nearword.index_builder.reading.report import MAX_LINE_BYTES, Report
 _SAMPLE_LINES = 60
 _SAMPLE_VALUES = 2**16
 _FLOAT = rb"[-+]?(?:(?:\d+D?\d*|D\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf|infinity))"
-_NUMBER = {mark: re.compile(_FLOAT.replace(b"D", re.escape(mark))) for mark in (b".", b",")}
+# A spreadsheet that writes decimal commas leaves the point in cells that it took for text.
+_NUMBER = {mark: re.compile(_FLOAT.replace(b"D", b"[.%s]" % mark)) for mark in (b".", b",")}
 _WORD_COLUMNS = (b"", b"word", b"words", b"token", b"term", b"key", b"index", b"unnamed: 0")
 QUOTED = re.compile(rb'"((?:[^"]|"")*)"')
 LINE_TOO_LONG = f"the line is longer than {MAX_LINE_BYTES:,} bytes; this is no vector file"
@@ -71,11 +72,15 @@ def has_rows(head: bytes) -> bool:
     return any(2 * sum(bool(d.values(line)) for line in sample) >= len(sample) for d in _DIALECTS)
 
 
+def opens_a_quote(line: bytes) -> bool:
+    return line.startswith(b'"') and line.count(b'"') % 2 == 1
+
+
 def detect(head: bytes, report: Report) -> Layout:
     newline = b"\n" if b"\n" in head or b"\r" not in head else b"\r"
     lines = _first_lines(head, newline, report)
     dialect = max(_DIALECTS, key=lambda dialect: _usual_width(dialect, lines))
-    dimension = _usual_width(dialect, lines)
+    dimension, _ = _usual_width(dialect, lines)
     if not dimension:
         raise report.refusal("no vectors found; a row should be a word followed by its numbers")
 
@@ -93,7 +98,7 @@ def detect(head: bytes, report: Report) -> Layout:
                 )
         elif names is None and _names_columns(cells, dialect, dimension):
             names = cells
-        elif _looks_like_a_row(cells, dialect, dimension):
+        elif _looks_like_a_row(cells, dialect, dimension) or opens_a_quote(line):
             skipped = number - 1
             break
         elif any(cells):
@@ -126,12 +131,12 @@ def _first_lines(head: bytes, newline: bytes, report: Report) -> dict[int, bytes
     return lines
 
 
-def _usual_width(dialect: Dialect, lines: dict[int, bytes]) -> int:
-    """The commonest count of numbers in a row; of equally common ones, the first seen."""
+def _usual_width(dialect: Dialect, lines: dict[int, bytes]) -> tuple[int, int]:
+    """The commonest count of numbers in a row (of equals, the first seen), and its rows."""
     rows = [line for line in lines.values() if not _count_header(line)] or list(lines.values())
     widths = Counter(filter(None, map(dialect.values, rows)))
     # A dialect that explains only a stray line, such as a title, explains nothing.
-    return widths.most_common(1)[0][0] if 5 * widths.total() >= len(rows) > 0 else 0
+    return widths.most_common(1)[0] if 5 * widths.total() >= len(rows) > 0 else (0, 0)
 
 
 def _count_header(line: bytes) -> tuple[int, int] | None:

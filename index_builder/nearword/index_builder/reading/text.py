@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from nearword.errors import InputFileError, quote
 from nearword.index.arrays import Rows
 from nearword.index_builder.parallel import ordered_map
-from nearword.index_builder.reading.layout import LINE_TOO_LONG, QUOTED, Layout
+from nearword.index_builder.reading.layout import LINE_TOO_LONG, QUOTED, Layout, opens_a_quote
 from nearword.index_builder.reading.report import MAX_LINE_BYTES, Chunk, Report
 
 
@@ -142,6 +142,8 @@ class _Parser:
         rows = lines.text.view(pa.binary()).to_pylist()
         for line, number in zip(rows, lines.numbers.tolist(), strict=True):
             cells = self._dialect.cells(line)
+            if len(cells) == 1 and self._layout.quoted and opens_a_quote(line):
+                return self._report.refusal("a quoted word holds a line break; remove it", number)
             if len(cells) <= dimension:
                 return self._report.refusal(
                     f"the row has {self._dialect.values(line):,} of the {dimension:,} numbers that "
