@@ -74,10 +74,14 @@ class Scann:
     def settings(self, workload: Workload) -> Iterable["partial[Answer]"]:
         """For each depth of reordering, the fewest leaves that reach the goal."""
         ladder = [*range(2, LADDER[0]), *(leaves for leaves in LADDER if leaves <= 1000)]
-        for reorder in (20, 35, 60, 100, 170, 300):
+        for reorder in (500, 300, 170, 100, 60, 35, 20):
             ask = partial(self.ask, reorder=reorder)
-            if leaves := _lowest(lambda n, ask=ask: partial(ask, leaves=n), ladder, workload):
-                yield partial(ask, leaves=leaves)
+            leaves = _lowest(lambda n, ask=ask: partial(ask, leaves=n), ladder, workload)
+            if leaves is None:
+                return
+            yield partial(ask, leaves=leaves)
+            # Less reordering needs at least as many leaves, and cannot make up for many more.
+            ladder = [more for more in ladder if leaves <= more <= 1.5 * leaves + 1]
 
 
 def fastest(candidates: Iterable["partial[Answer]"], workload: Workload) -> "partial[Answer]":

@@ -103,8 +103,9 @@ def _rates(field: Field, address: str, hnsw: list[str]) -> None:
         }
         for target in hnsw:
             ask = partial(_plain(target).ask, effort=effort)
-            found[target, "threads"] = timing.threaded_rate(ask, queries)
-            found[target, "tasks"] = asyncio.run(plain_tasks(target, queries))
+            ask(queries[0])  # connects
+            found[target, "threads"] = timing.threaded_rate(ask, queries[:800])
+            found[target, "tasks"] = asyncio.run(plain_tasks(target, queries[:800]))
         return found
 
     for name, workload in field.workloads.items():

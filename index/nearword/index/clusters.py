@@ -74,8 +74,10 @@ class Clusters:
         far = affinity < np.minimum(best, setting.slope * best - setting.offset)
         near[far | (best < setting.floor)] = -1
         rows = self._candidates(len(queries), queries, near, affinity, count).reshape(-1, count)
-        scores = (self._unit.take(rows, axis=0) @ queries[:, :, None])[:, :, 0]
-        scores[rows < 0] = -np.inf
+        scores = np.empty(rows.shape, np.float32)
+        # Copies no vectors, and scores a missing row (-1) as -inf.
+        pointers = map(swig_ptr, (scores, queries, self._unit, rows))
+        faiss.fvec_inner_products_by_idx(*pointers, queries.shape[1], len(queries), count)
         return _best_first(rows, scores)
 
     def _candidates(

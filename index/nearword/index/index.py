@@ -31,21 +31,10 @@ class Index:
     """
 
     def __init__(self, version: storage.Version, number: int) -> None:
-        manifest = version.manifest
         self._vocabulary = Vocabulary(version)
         self._ranker = Ranker(version)
         self._unit, self._lengths = self._ranker.unit, self._ranker.lengths
-        self._info = Info(
-            size=manifest.size,
-            dimension=manifest.dimension,
-            version=number,
-            kind="approximate" if manifest.settings else "exact",
-            factory=manifest.factory,
-            recall=dict(sorted(manifest.recall.items())),
-            stored_lists=manifest.stored_lists,
-            source=manifest.source,
-            fingerprint=manifest.fingerprint,
-        )
+        self._info = version.manifest.info(number)
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], version: int | None = None) -> Self:

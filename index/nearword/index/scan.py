@@ -13,7 +13,7 @@ Scorer = Callable[[Floats, Floats], Floats]
 QUERIES_PER_PASS = 1024
 STEP = 2**20
 """About how many scores to work out at a time. So many stay in the CPU's last cache."""
-_GROUP = 512
+_GROUPS = 1024
 _LOWEST = np.finfo(np.float32).min
 
 
@@ -58,10 +58,10 @@ def _blocks(scorer: Scorer, pool: Pool, width: int) -> Iterator[tuple[int, Float
 
 def _top(scores: Floats, k: int) -> Rows:
     """The positions of the k highest scores, best first; of equals, the earliest."""
-    groups = len(scores) // _GROUP
+    groups = max(_GROUPS, 4 * k)
     # k groups hold a score as high as the kth best group maximum, so nothing lower matters.
-    many = groups >= 4 * k
-    peaks = scores[: groups * _GROUP].reshape(groups, _GROUP).max(axis=1) if many else scores
+    depth = len(scores) // groups
+    peaks = scores[: depth * groups].reshape(depth, groups).max(axis=0) if depth > 1 else scores
     kept = (scores >= np.partition(peaks, -k)[-k]).nonzero()[0]
     top: Rows = kept[(-scores[kept]).argsort(kind="stable")[:k]]
     return top

@@ -11,6 +11,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from nearword.errors import InvalidIndexError
+from nearword.results import Info
 
 FORMAT = 1
 LIST_LENGTH = 10
@@ -78,9 +79,19 @@ class Manifest:
             raise _damaged(path / MANIFEST)
         return cls(**fields | {"settings": [Setting(**item) for item in fields["settings"]]})
 
-    @property
-    def fingerprint(self) -> str:
-        return _checksum_of([self.checksums[name] for name in (WORDS, OFFSETS, VECTORS, LENGTHS)])
+    def info(self, version: int) -> Info:
+        content = [self.checksums[name] for name in (WORDS, OFFSETS, VECTORS, LENGTHS)]
+        return Info(
+            size=self.size,
+            dimension=self.dimension,
+            version=version,
+            kind="approximate" if self.settings else "exact",
+            factory=self.factory,
+            recall=dict(sorted(self.recall.items())),
+            stored_lists=self.stored_lists,
+            source=self.source,
+            fingerprint=_checksum_of(content),
+        )
 
 
 class Version:

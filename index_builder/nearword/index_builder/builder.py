@@ -9,7 +9,6 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from nearword.errors import BuildError
-from nearword.index import Index
 from nearword.index_builder import publishing, reading
 from nearword.index_builder.writer import Writer
 from nearword.results import Info
@@ -54,7 +53,8 @@ def build(
                 from nearword.index_builder import search  # FAISS is slow to import
 
                 search.add_search(writer, recall, stored_lists)
-            writer.finish()
+            manifest = writer.finish()
+            del writer  # unmaps the vectors before publishing maps the previous ones
     except OSError as error:
         raise BuildError(f"cannot write {root}: {error.strerror or error}") from error
-    return Index.open(root, version).info()
+    return manifest.info(version)

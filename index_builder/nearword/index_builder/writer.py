@@ -46,9 +46,10 @@ class Writer:
         with (self._path / name).open("ab") as file:
             return file.write(content)
 
-    def finish(self) -> None:
+    def finish(self) -> storage.Manifest:
         self.manifest.checksums = {name: state.hexdigest() for name, state in self._hashes.items()}
         self.manifest.write(self._path)
+        return self.manifest
 
     def _mapped(self, name: str) -> Floats:
         return np.frombuffer(storage.mapped(self._path / name), storage.element_type(name))
