@@ -60,6 +60,12 @@ class Pool:
             self._closed = True
             self._disconnect()
 
+    def abandon(self) -> None:
+        """`close` for a finalizer, which may run on the very thread that `close` waits for."""
+        self._closed = True
+        for stream in self._streams:
+            stream.close()
+
     def before_fork(self) -> None:
         """gRPC survives a fork only while idle. Calls that this cuts off are sent again."""
         self._lock.acquire()

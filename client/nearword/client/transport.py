@@ -42,7 +42,7 @@ class Transport:
         return view
 
     def close(self) -> None:
-        self._link.close()
+        self._link.pool.close()
 
     async def call(self, method: str, request: Any) -> Any:
         """The response to one request."""
@@ -145,7 +145,7 @@ class _Link:
     def __init__(self, servers: Servers) -> None:
         self.name = servers.name
         self.pool = Pool(servers)
-        self.close = weakref.finalize(self, self.pool.close)
+        weakref.finalize(self, self.pool.abandon)
 
 
 def _response(method: str, reply: pb.Reply) -> Any:
