@@ -55,7 +55,7 @@ class Queries:
             if not requests:
                 return []
             pages, fingerprint = await self._transport.gather(
-                "ListWords", requests, lambda response: response.words[:], len(requests) > 1
+                "ListWords", requests, lambda response: response.words[:]
             )
             if fingerprint == info.fingerprint:
                 return [word for page in pages for word in page]
@@ -67,7 +67,7 @@ class Queries:
         parts = _parts(words, await self._vectors_per_part(len(words)))
         requests = [pb.GetVectorsRequest(words=part, unit=bool(unit)) for part in parts]
         try:
-            found, _ = await self._transport.gather("GetVectors", requests, _matrix, len(parts) > 1)
+            found, _ = await self._transport.gather("GetVectors", requests, _matrix)
         except UnknownWordError as error:
             if len(parts) == 1:
                 raise
@@ -229,7 +229,7 @@ class Queries:
         """Ask about the items that are not errors already, a part at a time."""
         valid = [item for item in items if not isinstance(item, NearwordError)]
         requests = [request(part) for part in _parts(valid, part_size)]
-        bulky = len(requests) > 1 or len(valid) * results_per_item > _BULKY_RESULTS
+        bulky = len(valid) * results_per_item > _BULKY_RESULTS
         parts, _ = await self._transport.gather(method, requests, parse, bulky)
         answers = (answer for part in parts for answer in part)
         return [item if isinstance(item, NearwordError) else next(answers) for item in items]

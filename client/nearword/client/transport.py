@@ -49,9 +49,10 @@ class Transport:
         return _response(method, await self._finish(self._start(method, request, False)))
 
     async def gather(
-        self, method: str, requests: Sequence[Any], parse: Callable[[Any], T], bulky: bool
+        self, method: str, requests: Sequence[Any], parse: Callable[[Any], T], bulky: bool = False
     ) -> tuple[list[T], str]:
         """Parsed responses that all come from one index, and that index's fingerprint."""
+        bulky = bulky or len(requests) > 1
         answers: dict[str, dict[int, T]] = defaultdict(dict)
         missing, running = list(range(len(requests))), deque[_Call]()
         try:

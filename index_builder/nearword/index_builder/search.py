@@ -9,7 +9,7 @@ import faiss
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from nearword.index import scan, scoring, storage
+from nearword.index import storage
 from nearword.index.arrays import Floats, Rows
 from nearword.index.clusters import Clusters
 from nearword.index_builder import workloads
@@ -38,11 +38,7 @@ def add_search(writer: Writer, goal: float, stored_lists: Wanted) -> None:
         if _add_clusters(writer, goal, stored_lists):
             return
         log.warning("no approximate search reached a recall of %s, so the index is exact", goal)
-    pool = scan.Pool(writer.unit.T, writer.lengths, np.empty(0, np.int64))
-
-    def search(queries: Floats) -> tuple[Rows, Floats]:
-        return scan.best(scoring.cosines(queries), len(queries), pool, storage.LIST_LENGTH + 1)
-
+    search = partial(workloads.exact_search, writer.unit, writer.lengths, k=storage.LIST_LENGTH + 1)
     count = _how_many(stored_lists, len(writer.unit), writer.unit.nbytes / _BLAS_ADVANTAGE)
     _add_lists(writer, search, np.arange(count))
 
@@ -91,10 +87,8 @@ def _add_lists(writer: Writer, search: Search, order: Rows) -> None:
     def fill(start: int) -> int:
         faiss.omp_set_num_threads(1)  # for this thread only
         words = order[start : start + 512]
-        rows, scores = search(writer.unit[words])
-        kept = (rows[:, : length + 1] == words[:, None]).argsort(axis=1, kind="stable")[:, :length]
-        list_rows[words] = np.take_along_axis(rows, kept, 1)
-        list_scores[words] = np.take_along_axis(scores, kept, 1)
+        found = workloads.without_inputs(*search(writer.unit[words]), words[:, None], length)
+        list_rows[words], list_scores[words] = found
         return len(words)
 
     with threadpool_limits(1, "blas"), progress("Neighbour lists", len(order)) as bar:

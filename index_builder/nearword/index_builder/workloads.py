@@ -34,7 +34,6 @@ Sample = dict[str, Workload]
 def samples(unit: Floats, lengths: Floats, rng: np.random.Generator) -> Iterator[Sample]:
     """Samples of every workload. No word is the subject of a workload in two samples."""
     size = len(unit)
-    pool = scan.Pool(unit.T, lengths, np.empty(0, np.int64))
     # Where a file is not in frequency order, this stands in for it: rare words make up the
     # mean vector, so frequent ones point away from it.
     by_generality = (unit @ unit[:: size // 20_000 + 1].mean(axis=0)).argsort()
@@ -43,10 +42,9 @@ def samples(unit: Floats, lengths: Floats, rng: np.random.Generator) -> Iterator
     )
 
     def solve(queries: Floats, inputs: Rows) -> Workload:
-        rows, scores = scan.best(scoring.cosines(queries), len(queries), pool, DEPTH + 3)
-        kept = _is_input(rows, inputs).argsort(axis=1, kind="stable")[:, :DEPTH]
+        found = exact_search(unit, lengths, queries, DEPTH + 3)
         bar.update(len(queries))
-        rows, scores = np.take_along_axis(rows, kept, 1), np.take_along_axis(scores, kept, 1)
+        rows, scores = without_inputs(*found, inputs, DEPTH)
         return Workload(queries, inputs, rows, scores)
 
     def analogies(triples: Rows) -> Workload:
@@ -67,6 +65,17 @@ def samples(unit: Floats, lengths: Floats, rng: np.random.Generator) -> Iterator
             sample["analogies"] = analogies(triples[::2])
             sample["rare_analogies"] = analogies(rng.integers(size, size=(_QUERIES, 3)))
         yield sample
+
+
+def exact_search(unit: Floats, lengths: Floats, queries: Floats, k: int) -> tuple[Rows, Floats]:
+    pool = scan.Pool(unit.T, lengths, np.empty(0, np.int64))
+    return scan.best(scoring.cosines(queries), len(queries), pool, k)
+
+
+def without_inputs(rows: Rows, scores: Floats, inputs: Rows, k: int) -> tuple[Rows, Floats]:
+    """The first k of each query's sorted candidates that are not among its inputs."""
+    kept = _is_input(rows, inputs).argsort(axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(rows, kept, 1), np.take_along_axis(scores, kept, 1)
 
 
 def _by_zipf(size: int, rng: np.random.Generator) -> Rows:

@@ -12,8 +12,8 @@ def event(name: str, level: int = logging.INFO, **fields: object) -> None:
     _log.log(level, name, extra={"fields": fields})
 
 
-def failure(name: str, error: BaseException, **fields: object) -> None:
-    _log.error(name, exc_info=error, extra={"fields": fields})
+def failure(name: str, error: BaseException) -> None:
+    _log.error(name, exc_info=error)
 
 
 def configure() -> None:

@@ -8,10 +8,9 @@ from typing import Any
 import grpc
 
 from nearword.errors import ConfigurationError
-from nearword.server import queries
 from nearword.server.config import Config
 from nearword.server.metrics import Metrics
-from nearword.v1 import credentials
+from nearword.v1 import credentials, wire
 
 _HEALTH = "/grpc.health.v1.Health/"
 
@@ -48,8 +47,7 @@ class TokenCheck(grpc.aio.ServerInterceptor):
         if path.startswith(_HEALTH) or hmac.compare_digest(given.encode(), self._expected):
             return await continuation(handler_call_details)
         name = path.rpartition("/")[2]
-        known = name in queries.HANDLERS or name == "StreamCalls"
-        self._metrics.call(name if known else "unknown", "UNAUTHENTICATED", 0)
+        self._metrics.call(name if name in wire.MESSAGES else "unknown", "UNAUTHENTICATED", 0)
         # As a stream, so that the refusal does not wait for a request's body.
         return grpc.stream_stream_rpc_method_handler(_refuse)
 
