@@ -13,7 +13,8 @@ from tests.oracle import Oracle, recall
 
 @pytest.fixture
 def version(folder, tmp_path):
-    return shutil.copytree(folder, tmp_path / "copy") / "version-000001"
+    (path,) = shutil.copytree(folder, tmp_path / "copy").glob("version-*")
+    return path
 
 
 def flip_a_bit(path):

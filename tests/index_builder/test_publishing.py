@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -36,7 +37,8 @@ def put(folder, word):
 
 
 def names(folder):
-    return sorted(set(os.listdir(folder)) - {".lock"})
+    """The folder's entries, with versions' build times left off."""
+    return sorted(re.sub(r"-[0-9a-f]{16}$", "", n) for n in os.listdir(folder) if n != ".lock")
 
 
 def test_only_the_current_and_previous_versions_stay(tmp_path):
@@ -60,7 +62,7 @@ def test_rollback(tmp_path):
 def test_a_build_over_a_damaged_version_keeps_the_last_good_one(tmp_path):
     put(tmp_path, "a")
     put(tmp_path, "b")
-    (tmp_path / "version-000002" / "words.utf8").write_bytes(b"x")
+    next(tmp_path.glob("version-000002-*/words.utf8")).write_bytes(b"x")
     put(tmp_path, "c")
     rollback(tmp_path)
     assert Index.open(tmp_path).vocabulary() == ["a"]

@@ -19,6 +19,12 @@ def publish(folder, tag, size=1500):
     return build((["w0", *(f"{tag}:{word}" for word in words[1:])], vectors), folder, exact=True)
 
 
+def copy_version(folder):
+    """The folder's only version, and a copy of it as the next one."""
+    (first,) = folder.glob("version-*")
+    return first, shutil.copytree(first, folder / first.name.replace("-000001-", "-000002-"))
+
+
 def tags(words):
     return {word.partition(":")[0] for word in words} - {"w0"}
 
@@ -50,14 +56,14 @@ def test_a_bad_version_is_counted_and_the_old_one_stays(serve, tmp_path, fault):
     folder = tmp_path / "served"
     publish(folder, "good")
     server = serve(folder, "--workers", 2, *METRICS)
-    bad = shutil.copytree(folder / "version-000001", folder / "version-000002")
+    _, bad = copy_version(folder)
     if fault == "damaged":
         (bad / "vectors.f32").write_bytes(b"1234")
     elif fault == "half-written":
         (bad / "manifest.json").unlink()
     elif fault == "missing":
         shutil.rmtree(bad)
-    (tmp_path / "next").write_text("?" if fault == "pointer" else "version-000002\n")
+    (tmp_path / "next").write_text("?" if fault == "pointer" else f"{bad.name}\n")
     (tmp_path / "next").replace(folder / "CURRENT")
     wait_for(lambda: server.metric("nearword_reloads_total", outcome="failed") == 2)
     wait_for(lambda: len(server.events("reload_failed")) == 2)
@@ -83,14 +89,14 @@ def test_a_folder_that_is_deleted_and_made_again(serve, tmp_path):
 
 def test_memory_is_flat_over_100_swaps(serve, tmp_path):
     build(sample(21_000, 64), tmp_path, stored_lists=0)
-    shutil.copytree(tmp_path / "version-000001", tmp_path / "version-000002")
+    paths = copy_version(tmp_path)
     server, sizes = serve(tmp_path), []
     process = psutil.Process(server.process.pid)
     with Client(server.address) as client:
         assert client.info().kind == "approximate"
         for swap in range(100):
             version = 2 - swap % 2
-            (tmp_path / ".next").write_text(f"version-00000{version}\n")
+            (tmp_path / ".next").write_text(f"{paths[version - 1].name}\n")
             (tmp_path / ".next").replace(tmp_path / "CURRENT")
             wait_for(lambda v=version: client.info().version == v)
             client.neighbours_many(["w1"] * 200)

@@ -1,31 +1,53 @@
-"""The index folder: immutable numbered versions, and one pointer to the current one."""
+"""The index folder: immutable versions, and one pointer to the current one."""
 
 import os
 import re
+import time
 from pathlib import Path
+from typing import NamedTuple
 
 from nearword.errors import InvalidIndexError
 
 POINTER = "CURRENT"
-_VERSION = re.compile(r"version-([0-9]{6,9})")
+_VERSION = re.compile(r"version-([0-9]{6,9})(?:-([0-9a-f]{16}))?")
 
 
-def version_path(folder: Path, version: int) -> Path:
-    return folder / f"version-{version:06d}"
+class VersionId(NamedTuple):
+    """What the name of a version's folder says. Older versions sort first.
+
+    Numbers alone would not do: every fresh index starts at 1, so copying one index folder into
+    another would overwrite files that a server has mapped.
+    """
+
+    built: int
+    """The build time in nanoseconds since 1970, or 0 for format 1, whose names have none."""
+    number: int
+    name: str
 
 
-def version_of(name: str) -> int | None:
-    """The number of the version that a folder of this name holds."""
+def version_of(name: str) -> VersionId | None:
+    """The version that a folder of this name holds."""
     match = _VERSION.fullmatch(name)
-    return int(match[1]) if match else None
+    return VersionId(int(match[2] or "0", 16), int(match[1]), name) if match else None
 
 
-def versions(folder: Path) -> list[int]:
+def versions(folder: Path) -> list[VersionId]:
     """The versions on disk, oldest first."""
-    return sorted(filter(None, map(version_of, os.listdir(folder))))
+    try:
+        names = os.listdir(folder)
+    except OSError as error:
+        raise InvalidIndexError(f"cannot read {folder}: {error.strerror}") from None
+    return sorted(filter(None, map(version_of, names)))
 
 
-def current_version(folder: Path) -> int:
+def next_version(older: list[VersionId]) -> VersionId | None:
+    """A version that follows all of these, whatever the clock says; None if no name is left."""
+    number = max((version.number for version in older), default=0) + 1
+    built = max(time.time_ns(), max((version.built for version in older), default=0) + 1)
+    return version_of(f"version-{number:06d}-{built:016x}")
+
+
+def current_version(folder: Path) -> VersionId:
     try:
         name = (folder / POINTER).read_text("ascii", errors="replace").strip()
     except (FileNotFoundError, NotADirectoryError):
@@ -40,7 +62,24 @@ def current_version(folder: Path) -> int:
     return version
 
 
-def previous_version(folder: Path) -> int | None:
-    """The version that was current before this one, if it is still on disk."""
+def pointed_to(folder: Path) -> VersionId | None:
+    """The current version, or None if the pointer is missing or damaged."""
+    try:
+        return current_version(folder)
+    except InvalidIndexError:
+        return None
+
+
+def previous_version(folder: Path) -> VersionId | None:
+    """The newest version on disk that is older than the current one."""
     current = current_version(folder)
     return max((version for version in versions(folder) if version < current), default=None)
+
+
+def numbered_version(folder: Path, number: int) -> VersionId:
+    """The current version if it has this number, else the newest that has."""
+    matches = [version for version in versions(folder) if version.number == number]
+    if not matches:
+        raise InvalidIndexError(f"{folder} holds no version {number}")
+    current = pointed_to(folder)
+    return current if current in matches else matches[-1]

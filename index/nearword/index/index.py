@@ -40,12 +40,12 @@ class Index:
     def open(cls, path: str | os.PathLike[str], version: int | None = None) -> Self:
         """Open the current version of an index folder, or the one named, and verify its files."""
         root = Path(path)
-        number = version or folder.current_version(root)
+        chosen = folder.numbered_version(root, version) if version else folder.current_version(root)
         try:
-            return cls(storage.Version(folder.version_path(root, number)), number)
+            return cls(storage.Version(root / chosen.name), chosen.number)
         except InvalidIndexError:
             # Builds may have replaced and cleared that version while it was being opened.
-            if version or folder.current_version(root) == number:
+            if version or folder.current_version(root) == chosen:
                 raise
             return cls.open(root)
 

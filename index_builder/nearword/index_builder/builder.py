@@ -27,8 +27,9 @@ def build(
 ) -> Info:
     """Build a new version of an index folder, make it current, and describe it.
 
-    `source` is a vector file, the name of a GloVe set to download, or (words, array). Rows that
-    were skipped or changed are reported as warnings of the `nearword` logger.
+    `source` is a vector file, an index folder (even `index` itself), the name of a GloVe set to
+    download, or (words, array). Rows that were skipped or changed are reported as warnings of the
+    `nearword` logger.
 
     `exact` builds no search structure, so every ranking scans. Otherwise the search is tuned
     until recall@10 reaches `recall`, and the neighbours of the first `stored_lists` words are

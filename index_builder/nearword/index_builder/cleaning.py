@@ -23,7 +23,7 @@ class Cleaner:
         """The unit vectors and lengths of the rows to keep."""
         with np.errstate(invalid="ignore"):  # a signalling NaN, which is refused just below
             vectors, lines = np.asarray(chunk.vectors, np.float64), chunk.lines.tolist()
-        lengths = self._lengths(vectors, lines)
+        lengths = self._lengths(vectors, lines) if chunk.lengths is None else chunk.lengths
         dropped = []
         for at, (word, length) in enumerate(zip(chunk.words, lengths.tolist(), strict=True)):
             if not word.isascii():
@@ -45,6 +45,8 @@ class Cleaner:
                 self._report.note("duplicate words, dropped in favour of the first", lines[at])
         if dropped:
             vectors, lengths = np.delete(vectors, dropped, axis=0), np.delete(lengths, dropped)
+        if chunk.lengths is not None:
+            return vectors.astype(np.float32), lengths  # scaling again would change last bits
         return np.divide(vectors, lengths[:, None], np.empty(vectors.shape, np.float32)), lengths
 
     def finish(self) -> list[bytes]:

@@ -21,30 +21,32 @@ _EXPECTED = {folder.POINTER, _LOCK, _STAGING, _NEXT_POINTER, "lost+found", ".DS_
 
 @contextmanager
 def new_version(root: Path) -> Iterator[tuple[Path, int]]:
-    """Give a folder to fill and its version. It becomes current if the block ends well."""
+    """Give a folder to fill and its version number. It becomes current if the block ends well."""
     created = not root.exists()
     if not created:
         _check_is_ours(root)
     root.mkdir(parents=True, exist_ok=True)
     with _locked(root):
+        older = folder.versions(root)
+        version = folder.next_version(older)
+        if version is None:
+            raise BuildError(f"{root} has run out of version names; build into a new folder")
         staging = root / _STAGING
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir()
-        older = folder.versions(root)
-        version = max(older, default=0) + 1
         try:
-            yield staging, version
+            yield staging, version.number
             for path in (*staging.iterdir(), staging):
                 _sync(path)
         except BaseException:
             shutil.rmtree(root if created and not older else staging, ignore_errors=True)
             raise
         kept = _last_good(root, older)
-        staging.rename(folder.version_path(root, version))
+        staging.rename(root / version.name)
         _point_to(root, version)
-        for number in older:
-            if number != kept:
-                shutil.rmtree(folder.version_path(root, number), ignore_errors=True)
+        for old in older:
+            if old != kept:
+                shutil.rmtree(root / old.name, ignore_errors=True)
 
 
 def rollback(index: str | os.PathLike[str]) -> Info:
@@ -55,7 +57,7 @@ def rollback(index: str | os.PathLike[str]) -> Info:
         previous = folder.previous_version(root)
         if previous is None:
             raise BuildError(f"{root} holds no earlier version to return to")
-        info = Index.open(root, previous).info()
+        info = Index(storage.Version(root / previous.name), previous.number).info()
         _point_to(root, previous)
     return info
 
@@ -74,26 +76,19 @@ def _check_is_ours(root: Path) -> None:
 def _is_ours(root: Path, name: str) -> bool:
     if name == folder.POINTER:
         # Other programs, LevelDB among them, keep a file of this name too.
-        return bool(folder.versions(root) or _pointer(root))
+        return bool(folder.versions(root) or folder.pointed_to(root))
     return name in _EXPECTED or (folder.version_of(name) is not None and (root / name).is_dir())
 
 
-def _last_good(root: Path, versions: list[int]) -> int | None:
+def _last_good(root: Path, versions: list[folder.VersionId]) -> folder.VersionId | None:
     """The version to keep for a rollback: the current one, unless that is damaged."""
-    current = _pointer(root)
+    current = folder.pointed_to(root)
     for version in reversed(versions):
         if current is None or version <= current:
             with suppress(InvalidIndexError):
-                storage.Version(folder.version_path(root, version))
+                storage.Version(root / version.name)
                 return version
     return current
-
-
-def _pointer(root: Path) -> int | None:
-    try:
-        return folder.current_version(root)
-    except InvalidIndexError:
-        return None
 
 
 @contextmanager
@@ -105,9 +100,9 @@ def _locked(root: Path) -> Iterator[None]:
         raise BuildError(f"another build is writing to {root}; wait for it to end") from None
 
 
-def _point_to(root: Path, version: int) -> None:
+def _point_to(root: Path, version: folder.VersionId) -> None:
     pending = root / _NEXT_POINTER
-    pending.write_text(folder.version_path(root, version).name + "\n")
+    pending.write_text(version.name + "\n")
     _sync(pending)
     _sync(root)
     pending.replace(root / folder.POINTER)

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from nearword.errors import InvalidIndexError, NearwordError
-from nearword.index import Index, folder
+from nearword.index import Index, folder, storage
 from nearword.server import logs
 from nearword.server.metrics import Metrics
 
@@ -35,10 +35,14 @@ class Reloader:
         except InvalidIndexError:
             if not or_previous:
                 raise
-            with suppress(InvalidIndexError):
-                return _warmed(Index.open(self._root, folder.previous_version(self._root)))
-            # The pointer itself is damaged.
-            return _warmed(Index.open(self._root, max(folder.versions(self._root), default=None)))
+            current, versions = folder.pointed_to(self._root), folder.versions(self._root)
+            # Try those before the current one, newest first, and only then those after it.
+            versions.sort(key=lambda each: (current is None or each < current, each), reverse=True)
+            for version in versions:
+                with suppress(InvalidIndexError):
+                    files = storage.Version(self._root / version.name)
+                    return _warmed(Index(files, version.number))
+            raise
 
     async def follow(self, use: Callable[[Index], None], metrics: Metrics) -> None:
         run = asyncio.get_running_loop().run_in_executor

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
-from nearword.index_builder.reading import arrays, download, formats
+from nearword.index_builder.reading import arrays, download, formats, indexes
 from nearword.index_builder.reading.report import Chunk, Report
 
 __all__ = ["Chunk", "Report", "read"]
@@ -25,5 +25,10 @@ def read(
     path = Path(source)
     if str(source) in download.SETS and not path.is_file():
         path, member = download.fetch(str(source))
+    if path.is_dir():
+        report = Report(str(path), place="row")
+        if member is not None or encoding is not None:
+            raise report.refusal("a member or an encoding applies to a file, and this is a folder")
+        return report, indexes.read(path, limit, report)
     report = Report(str(path), encoding_named=encoding is not None)
     return report, formats.read(path, limit, member, encoding, report)

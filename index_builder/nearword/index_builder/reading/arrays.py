@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearword.index_builder.reading.report import BLOCK_BYTES, Chunk, Report
+from nearword.index_builder.reading.report import Chunk, Report, rows_per_chunk
 
 
 def read(
@@ -25,7 +25,7 @@ def read(
     for row, word in enumerate(words, 1):
         if not isinstance(word, str):
             raise report.refusal(f"a word must be a str, not {type(word).__name__}", row)
-    words, step = words[:limit], max(1, BLOCK_BYTES // 8 // matrix.shape[1])
+    words, step = words[:limit], rows_per_chunk(matrix.shape[1])
     for start in range(0, len(words), step):
         part = [word.encode(errors="backslashreplace") for word in words[start : start + step]]
         yield Chunk(part, matrix[start : start + len(part)], np.arange(len(part)) + start + 1)

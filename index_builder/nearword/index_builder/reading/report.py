@@ -22,6 +22,13 @@ class Chunk(NamedTuple):
     vectors: Floats
     lines: Rows
     """Where each row stands in the source, counted from 1."""
+    lengths: Floats | None = None
+    """If given, `vectors` are already unit vectors, and these were their lengths."""
+
+
+def rows_per_chunk(dimension: int) -> int:
+    """How many rows fill a block as float64."""
+    return max(1, BLOCK_BYTES // 8 // dimension)
 
 
 @dataclass
@@ -31,11 +38,15 @@ class Report:
     source: str
     place: str = "line"
     encoding_named: bool = False
+    original_name: str | None = None
+    """If the source is an index, the name of what that was built from."""
     _notes: dict[str, list[int]] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
         """The source without its folder, which callers of a server have no need to see."""
+        if self.original_name is not None:
+            return self.original_name
         return os.fsencode(os.path.basename(self.source)).decode(errors="replace")
 
     def refusal(self, cause: str, line: int | None = None) -> InputFileError:
