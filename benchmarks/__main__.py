@@ -1,42 +1,85 @@
 """`make bench`. Run nothing else meanwhile. docs/performance.md describes the method."""
 
 import argparse
+import secrets
 import tempfile
 from pathlib import Path
 
-import numpy as np
-
-from benchmarks import datasets, in_process, report, served, starting, toolkit
-from benchmarks.field import Field
+from benchmarks import (
+    against_gensim,
+    datasets,
+    in_process,
+    large,
+    report,
+    served,
+    starting,
+    sweep,
+    workloads,
+)
+from benchmarks.data_set import DataSet, Options
 
 _DATA = {"GloVe": datasets.glove, "Navec": datasets.navec}
-_PARTS = {
+_DEFAULT_PARTS = {
     "starting": starting.measure,
-    "in-process": in_process.measure,
+    "in-process": in_process.searches,
+    "stored-lists": in_process.stored_lists,
     "served": served.measure,
-    "gensim": toolkit.against_gensim,
-    "sweep": toolkit.sweep,
-    "large": starting.large,
+    "gensim": against_gensim.queries,
+    "sweep": sweep.measure,
 }
+_PARTS = _DEFAULT_PARTS | {"evaluate": against_gensim.evaluate, "large": large.measure}
+_ONLY_ON = {"evaluate": "GloVe", "large": "Navec"}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
-    parser.add_argument("--data", nargs="+", choices=_DATA, default=list(_DATA))
-    parser.add_argument("--parts", nargs="+", choices=_PARTS, default=list(_PARTS)[:-1])
-    parser.add_argument("--plot", type=Path, help="where to draw recall against speed")
-    parser.add_argument("--seed", type=int, help="by default, new queries each run")
-    options = parser.parse_args()
-    curves = {}
-    for name in options.data:
+    arguments = _parse()
+    seed = secrets.randbelow(10**6) if arguments.seed is None else arguments.seed
+    print(f"Seed {seed}")
+    for name in arguments.data:
+        parts = [p for p in _PARTS if p in arguments.parts and _ONLY_ON.get(p, name) == name]
         with tempfile.TemporaryDirectory() as scratch:
-            field = Field(name, _DATA[name](), Path(scratch), np.random.default_rng(options.seed))
-            for part in options.parts:
-                if drawn := _PARTS[part](field):
-                    curves[name] = drawn
-        report.targets(f"{name}: targets")
-    if options.plot and curves:
-        in_process.plot(curves, options.plot)
+            kept = (arguments.keep or Path(scratch)).resolve()
+            options = Options(
+                Path(scratch), kept, seed, arguments.limit, arguments.workloads, arguments.reuse
+            )
+            data = DataSet(name, _DATA[name](), options)
+            for part in parts:
+                with report.progress(f"{name}, the part {part}"):
+                    _PARTS[part](data)
+
+
+def _parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
+    add = parser.add_argument
+    add("--data", nargs="+", choices=_DATA, default=list(_DATA))
+    add(
+        "--parts",
+        nargs="+",
+        choices=_PARTS,
+        default=list(_DEFAULT_PARTS),
+        help="by default, all but evaluate (which needs GloVe) and large (which needs Navec)",
+    )
+    add(
+        "--workloads",
+        nargs="+",
+        choices=workloads.NAMES,
+        default=list(workloads.NAMES),
+        help="which rows in-process measures; by default, all",
+    )
+    add("--seed", type=int, help="by default, new queries each run")
+    add("--limit", type=int, metavar="N", help="use only N words, to try the benchmark out")
+    add(
+        "--keep",
+        type=Path,
+        metavar="DIR",
+        help="keep the peers' structures here between runs and, for each seed, their settings",
+    )
+    add(
+        "--reuse",
+        action="store_true",
+        help="keep nearword's indexes in --keep too; build times are still measured anew",
+    )
+    return parser.parse_args()
 
 
 if __name__ == "__main__":

@@ -1,67 +1,102 @@
-"""`Index` against ScaNN, FAISS HNSW and gensim."""
+"""`Index` against ScaNN and SymphonyQG, each retuned for each workload."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
-from matplotlib.figure import Figure
-
-from benchmarks import peers, report, timing
-from benchmarks.field import Field
+from benchmarks import peers, report, timing, workloads
+from benchmarks.data_set import DataSet
+from benchmarks.peers import Peer, Scann, Symphony
+from benchmarks.workloads import Answer, Workload
 from nearword.index import Index
 
-_TARGETS = {"common": 5, "any": 2, "analogy": 2}
-_EFFORTS = (0.25, 0.5, 1, 2)
-
-Curves = dict[str, dict[str, list[tuple[float, float]]]]
-"""By workload and contender, (recall, seconds) at several settings."""
+OURS = "`Index`"
 
 
-def measure(field: Field) -> Curves:
-    index = peers.nearword(Index.open(field.folder))
-    scanns = [peers.Scann(field.table, values_per_code) for values_per_code in (1, 2)]
-    rows, curves = [], {}
-    for name, workload in field.workloads.items():
-        scann = peers.fastest([ask for each in scanns for ask in each.settings(workload)], workload)
-        leaves, effort = scann.keywords["leaves"], field.efforts[name]
-        contenders = {("nearword", 1): index, ("gensim", 1): peers.gensim(field.gensim)}
-        for scale in _EFFORTS:
-            contenders["ScaNN", scale] = partial(
-                scann, leaves=min(1000, round(leaves * scale) or 1)
+@dataclass(frozen=True)
+class Comparison:
+    workload: Workload
+    timings: dict[str, timing.Timings]
+    settings: dict[str, str]
+
+
+def compare(
+    data: DataSet, index: Index, workload: Workload, against: Sequence[type[Peer]]
+) -> Comparison:
+    tuned = {peer.name: data.tuned(peer, workload) for peer in against}
+    contenders = {OURS: peers.nearword(index, workload.k), **tuned}
+    timings = timing.interleaved(contenders, workload.queries)
+    return Comparison(workload, timings, {name: _describe(ask) for name, ask in tuned.items()})
+
+
+def _describe(ask: "partial[Answer]") -> str:
+    peer = ask.func.__self__
+    setting = {peer.variant_name: peer.variant} | ask.keywords
+    return ", ".join(f"{name} {value}" for name, value in setting.items() if name != "k")
+
+
+def searches(data: DataSet) -> None:
+    index, against = data.index("no-lists"), (Scann, Symphony)
+    found = [compare(data, index, data.workload(name), against) for name in data.options.workloads]
+    medians, tails = [], []
+    for each in found:
+        ours, scann, symphony = each.timings.values()
+        medians.append(
+            (
+                each.workload.label,
+                *(report.duration(timings.median) for timings in (ours, scann, symphony)),
+                *(report.ratio(peer.median / ours.median) for peer in (scann, symphony)),
+                f"{each.workload.recall(ours.answers):.4f}",
             )
-            contenders["HNSW", scale] = partial(field.hnsw.ask, effort=round(effort * scale))
-        results = timing.interleaved(contenders, workload.queries, scans=[("gensim", 1)])
-        settings = {"ScaNN": scann.keywords, "HNSW": {"efSearch": effort}}
-        curves[name] = {}
-        for (who, scale), result in results.items():
-            recall = workload.recall(result.answers)
-            curves[name].setdefault(who, []).append((recall, result.median))
-            if scale == 1:
-                times = map(report.duration, (result.median, result.p99))
-                setting = ", ".join(
-                    f"{key} {value}" for key, value in settings.get(who, {}).items()
-                )
-                rows.append((name, who, *times, f"{recall:.4f}", setting))
-        ours, theirs = results["nearword", 1].median, results["ScaNN", 1].median
-        report.faster(f"`Index` against ScaNN, {name}", ours, theirs, _TARGETS[name])
-    header = "Workload", "Contender", "Median", "p99", "Recall@10", "Setting"
-    report.table(f"{field.name}: in process", header, rows)
-    return curves
+        )
+        mean, p99 = report.compared(ours.mean, scann.mean), report.compared(ours.p99, scann.p99)
+        tails.append((each.workload.label, *mean, *p99))
+    title = f"{data.name}: searches in process, with no stored lists"
+    names = [peer.name for peer in against]
+    header = (
+        "Workload",
+        OURS,
+        *names,
+        *(f"Speed-up over {name}" for name in names),
+        f"{OURS} recall",
+    )
+    report.table(f"{title}: median", header, medians)
+    header = "Workload", f"{OURS} mean", "ScaNN mean", "Speed-up", f"{OURS} p99", "ScaNN p99"
+    report.table(f"{title}: mean and p99", (*header, "Speed-up"), tails)
+    details(f"{title}: every contender", found)
 
 
-def plot(curves: dict[str, Curves], path: Path) -> None:
-    figure = Figure(figsize=(11, 3.4 * len(curves)), layout="constrained")
-    grid = figure.subplots(len(curves), len(_TARGETS), squeeze=False, sharey="row")
-    for row, (data, by_workload) in zip(grid, curves.items(), strict=True):
-        for axes, (workload, by_contender) in zip(row, by_workload.items(), strict=True):
-            for who, points in by_contender.items():
-                recalls, times = zip(*points, strict=True)
-                marker = "*" if who == "nearword" else "o"
-                size = 14 if who == "nearword" else 5
-                axes.plot(recalls, [t * 1e6 for t in times], marker=marker, ms=size, label=who)
-            axes.axvline(peers.GOAL, color="0.7", linestyle=":")
-            axes.set(
-                title=f"{data}, {workload}", xlabel="recall@10", yscale="log", xlim=(0.95, 1.003)
-            )
-        row[0].set_ylabel("median µs (lower is better)")
-    grid[0][0].legend(loc="upper left")
-    figure.savefig(path, dpi=100)
+def details(title: str, found: Sequence[Comparison]) -> None:
+    rows = [
+        (
+            each.workload.label,
+            who,
+            *map(report.duration, (timings.median, timings.mean, timings.p99)),
+            f"{each.workload.recall(timings.answers):.4f}",
+            each.settings.get(who, ""),
+        )
+        for each in found
+        for who, timings in each.timings.items()
+    ]
+    header = "Workload", "Contender", "Median", "Mean", "p99", "Recall", "Setting"
+    report.table(title, header, rows)
+
+
+def stored_lists(data: DataSet) -> None:
+    """The default build, which looks some answers up, against one that searches for them all."""
+    default, searching, rows = data.index("default"), data.index("no-lists"), []
+    for workload in map(data.workload, ("common", "any")):
+        contenders = {
+            "default": peers.nearword(default),
+            "searching": peers.nearword(searching),
+            "one more": peers.nearword(default, workloads.K + 1),
+        }
+        results = timing.interleaved(contenders, workload.queries)
+        medians = (report.duration(result.median) for result in results.values())
+        rows.append(
+            (workload.label, *medians, f"{workload.recall(results['default'].answers):.4f}")
+        )
+    stored = default.info().stored_lists
+    title = f"{data.name}: median in process; the default build stores lists for {stored:,} words"
+    header = "Workload", "With stored lists", "Without", "With, k = 11", "Recall with"
+    report.table(title, header, rows)

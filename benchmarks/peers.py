@@ -1,101 +1,175 @@
 """The contenders, each doing the same job: words in, words and scores out."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Iterable
-from functools import cache, partial
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar
 
 import faiss
 import numpy as np
 
-from benchmarks import timing
-from benchmarks.workloads import Answer, K, Query, Table, Workload
-
-GOAL = 0.99
-LADDER = sorted({round(1.1**step) for step in range(25, 88)})
+from benchmarks.workloads import Answer, K, Query, Table
 
 Ask = Callable[[Query], Answer]
+Setting = dict[str, int]
+"""The keywords of a peer's `ask`."""
+Lowest = Callable[[list[Setting]], Setting | None]
+"""Finds the first of some settings that reaches the recall goal."""
+
+_STEPS = sorted({round(1.1**step) for step in range(95)})
+"""1 to about 8,000, a tenth apart."""
 
 
-def nearword(words: Any) -> Ask:
+def nearword(words: Any, k: int = K) -> Ask:
     """For Index, Client and AsyncClient alike."""
-    return lambda query: words.neighbours(query[0]) if len(query) == 1 else words.analogy(*query)
+
+    def ask(query: Query) -> Answer:
+        if len(query) == 1:
+            return words.neighbours(query[0], k)
+        return words.analogy(*query, k) if len(query) == 3 else words.most_similar(query, k=k)
+
+    return ask
 
 
-def gensim(model: Any) -> Ask:
-    return lambda q: model.most_similar(q[0]) if len(q) == 1 else model.most_similar(q[1:], q[:1])
+class Peer(ABC):
+    """A search library. A variant is fixed by building; a setting is chosen at each call."""
+
+    name: ClassVar[str]
+    variant_name: ClassVar[str]
+    variants: ClassVar[tuple[int, ...]]
+
+    def __init__(self, table: Table, variant: int, folder: Path) -> None:
+        """Load what `write` left in the folder."""
+        self._table, self.variant = table, variant
+
+    @staticmethod
+    @abstractmethod
+    def write(unit: np.ndarray, variant: int, folder: Path) -> None: ...
+
+    @abstractmethod
+    def ask(self, query: Query, k: int, **setting: int) -> Answer: ...
+
+    def settings(self, k: int, lowest: Lowest) -> Iterator[Setting]:
+        """Those that reach the goal and may be the fastest. A graph has only its efSearch."""
+        if found := lowest([{"ef": ef} for ef in _STEPS if ef > k]):
+            yield found
 
 
-class Faiss:
-    def __init__(self, table: Table, index: Any) -> None:
-        self._table, self._index = table, index
+class Hnsw(Peer):
+    name, variant_name, variants = "HNSW", "M", (32,)
 
-    def ask(self, query: Query, effort: int = 0) -> Answer:
-        vector, params = self._table.vector(query)[None], _hnsw_parameters(effort)
-        scores, rows = self._index.search(vector, K + len(query), params=params)
-        return self._table.answer(query, rows[0], scores[0])
+    def __init__(self, table: Table, variant: int, folder: Path) -> None:
+        super().__init__(table, variant, folder)
+        self._index = faiss.read_index(str(folder / "index"))
 
-    def lowest_effort(self, workload: Workload) -> int:
-        return (
-            _lowest(lambda effort: partial(self.ask, effort=effort), LADDER, workload) or LADDER[-1]
-        )
+    @staticmethod
+    def build(unit: np.ndarray, variant: int) -> Any:
+        index = faiss.index_factory(unit.shape[1], f"HNSW{variant}", faiss.METRIC_INNER_PRODUCT)
+        index.add(unit)
+        return index
+
+    @staticmethod
+    def save(index: Any, folder: Path) -> None:
+        faiss.write_index(index, str(folder / "index"))
+
+    @staticmethod
+    def write(unit: np.ndarray, variant: int, folder: Path) -> None:
+        Hnsw.save(Hnsw.build(unit, variant), folder)
+
+    def ask(self, query: Query, k: int, ef: int) -> Answer:
+        vector = self._table.vector(query)[None]
+        scores, rows = self._index.search(vector, k + len(query), params=_hnsw_parameters(ef))
+        return self._table.answer(query, k, rows[0], scores[0])
 
 
 @cache
-def _hnsw_parameters(effort: int) -> Any:
-    return faiss.SearchParametersHNSW(efSearch=effort) if effort else None
+def _hnsw_parameters(ef: int) -> Any:
+    return faiss.SearchParametersHNSW(efSearch=ef)
 
 
-def faiss_index(unit: np.ndarray, factory: str) -> Any:
-    index = faiss.index_factory(unit.shape[1], factory, faiss.METRIC_INNER_PRODUCT)
-    index.add(unit)
-    return index
+class Symphony(Peer):
+    name, variant_name, variants = "SymphonyQG", "degree", (32, 64)
+
+    def __init__(self, table: Table, variant: int, folder: Path) -> None:
+        from rabitqlib import SymqgIndex
+
+        # The table is padded once, so that no query pays for padding.
+        super().__init__(Table(table.words, _padded(table.unit)), variant, folder)
+        self._index = SymqgIndex.load(folder / "index")
+
+    @staticmethod
+    def write(unit: np.ndarray, variant: int, folder: Path) -> None:
+        from rabitqlib import SymqgIndex
+
+        padded = _padded(unit)
+        index = SymqgIndex(padded.shape[1], max_degree=variant, metric="ip")
+        index.add(padded)
+        index.save(folder / "index")
+
+    def ask(self, query: Query, k: int, ef: int) -> Answer:
+        rows, distances = self._index.search(self._table.vector(query)[None], k + len(query), ef)
+        return self._table.answer(query, k, rows[0], 1 - distances[0])
 
 
-class Scann:
-    """1,000 leaves with SOAR."""
+def _padded(unit: np.ndarray) -> np.ndarray:
+    """SymphonyQG needs at least 64 dimensions."""
+    missing = 64 - unit.shape[1]
+    return np.pad(unit, ((0, 0), (0, missing))) if missing > 0 else unit
 
-    def __init__(self, table: Table, values_per_code: int) -> None:
+
+class Scann(Peer):
+    """With SOAR."""
+
+    name, variant_name, variants = "ScaNN", "values per code", (1, 2)
+
+    def __init__(self, table: Table, variant: int, folder: Path) -> None:
         import scann
 
-        self._table = table
-        self._searcher = (
-            scann.scann_ops_pybind.builder(table.unit, K, "dot_product")
-            .tree(1000, 100, training_sample_size=100_000, soar_lambda=1.5, overretrieve_factor=2.0)
-            .score_ah(values_per_code, anisotropic_quantization_threshold=0.2)
+        super().__init__(table, variant, folder)
+        self._searcher = scann.scann_ops_pybind.load_searcher(str(folder))
+
+    @staticmethod
+    def write(unit: np.ndarray, variant: int, folder: Path) -> None:
+        import scann
+
+        leaves = _scann_leaves(len(unit))
+        (
+            scann.scann_ops_pybind.builder(unit, K, "dot_product")
+            .tree(
+                leaves,
+                100,
+                training_sample_size=100 * leaves,
+                soar_lambda=1.5,
+                overretrieve_factor=2.0,
+            )
+            .score_ah(variant, anisotropic_quantization_threshold=0.2)
             .reorder(100)
             .build()
+            .serialize(str(folder), relative_path=True)
         )
 
-    def ask(self, query: Query, leaves: int, reorder: int) -> Answer:
-        found = self._searcher.search(self._table.vector(query), K + len(query), reorder, leaves)
-        return self._table.answer(query, *found)
+    def ask(self, query: Query, k: int, leaves: int, reorder: int) -> Answer:
+        found = self._searcher.search(self._table.vector(query), k + len(query), reorder, leaves)
+        return self._table.answer(query, k, *found)
 
-    def settings(self, workload: Workload) -> Iterable["partial[Answer]"]:
+    def settings(self, k: int, lowest: Lowest) -> Iterator[Setting]:
         """For each depth of reordering, the fewest leaves that reach the goal."""
-        ladder = [*range(2, LADDER[0]), *(leaves for leaves in LADDER if leaves <= 1000)]
-        for reorder in (500, 300, 170, 100, 60, 35, 20):
-            ask = partial(self.ask, reorder=reorder)
-            leaves = _lowest(lambda n, ask=ask: partial(ask, leaves=n), ladder, workload)
-            if leaves is None:
+        total = _scann_leaves(len(self._table.words))
+        fewest, most = 1, total
+        for extra in (800, 490, 290, 160, 90, 50, 25, 10):
+            reorder = k + round(extra * (k / K) ** 0.5)
+            found = lowest(
+                [{"leaves": n, "reorder": reorder} for n in _STEPS if fewest <= n <= most]
+            )
+            if not found:
                 return
-            yield partial(ask, leaves=leaves)
+            yield found
             # Less reordering needs at least as many leaves, and cannot make up for many more.
-            ladder = [more for more in ladder if leaves <= more <= 1.5 * leaves + 1]
+            fewest = found["leaves"]
+            most = min(total, 1.5 * fewest + 2)
 
 
-def fastest(candidates: Iterable["partial[Answer]"], workload: Workload) -> "partial[Answer]":
-    results = timing.interleaved({ask: ask for ask in candidates}, workload.queries[:600])
-    return min(results, key=lambda ask: results[ask].median)
-
-
-def _lowest(
-    with_setting: Callable[[int], Ask], ladder: list[int], workload: Workload
-) -> int | None:
-    """Peers are tuned on the very queries that are timed, which nearword never sees."""
-
-    def is_enough(setting: int) -> bool:
-        return workload.recall(list(map(with_setting(setting), workload.queries))) >= GOAL
-
-    at = bisect_left(ladder, True, key=is_enough)
-    return ladder[at] if at < len(ladder) else None
+def _scann_leaves(rows: int) -> int:
+    """1,000 for a few hundred thousand rows, and 3,000 for two million."""
+    return 1000 * max(1, round(rows**0.5 / 500))

@@ -1,4 +1,4 @@
-"""A plain threaded gRPC server over a FAISS index, and its client."""
+"""A plain threaded gRPC server over a FAISS HNSW index, and its client."""
 
 import json
 import subprocess
@@ -11,17 +11,18 @@ from typing import Any
 
 import faiss
 import grpc
+import numpy as np
 
 from benchmarks import plain_pb2, plain_pb2_grpc
-from benchmarks.peers import Faiss
-from benchmarks.workloads import Answer, Query, Table
+from benchmarks.peers import Hnsw
+from benchmarks.workloads import Answer, K, Query, Table
 
 
 class PlainClient:
     def __init__(self, channel: Any) -> None:
         self._stub = plain_pb2_grpc.PlainStub(channel)
 
-    def ask(self, query: Query, effort: int = 0) -> Answer:
+    def ask(self, query: Query, effort: int) -> Answer:
         return _answer(self._stub.Rank(plain_pb2.Query(words=query, effort=effort), timeout=60))
 
     async def ask_async(self, query: Query, effort: int) -> Answer:
@@ -34,22 +35,21 @@ def _answer(response: Any) -> Answer:
 
 
 @contextmanager
-def running(index: Any, words: list[str], folder: Path, threads: int) -> Iterator[str]:
-    faiss.write_index(index, str(folder / "plain.faiss"))
-    (folder / "plain.json").write_text(json.dumps(words))
-    command = [sys.executable, "-m", __name__, str(folder), str(threads)]
+def running(table: Table, hnsw_folder: Path, scratch: Path, threads: int) -> Iterator[str]:
+    np.save(scratch / "unit.npy", table.unit)
+    (scratch / "words.json").write_text(json.dumps(table.words))
+    command = [sys.executable, "-m", __name__, hnsw_folder, scratch, str(threads)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stdin=subprocess.PIPE) as server:
         yield f"127.0.0.1:{int(server.stdout.readline())}"
 
 
-def _serve(folder: Path, threads: int) -> None:
-    index = faiss.read_index(str(folder / "plain.faiss"))
-    table = Table(json.loads((folder / "plain.json").read_text()), index.reconstruct_n())
-    peer = Faiss(table, index)
+def _serve(hnsw_folder: Path, scratch: Path, threads: int) -> None:
+    table = Table(json.loads((scratch / "words.json").read_text()), np.load(scratch / "unit.npy"))
+    peer = Hnsw(table, *Hnsw.variants, hnsw_folder)
 
     class Plain(plain_pb2_grpc.PlainServicer):
         def Rank(self, request: Any, _: object) -> Any:
-            found = peer.ask(request.words, request.effort)
+            found = peer.ask(request.words, K, request.effort)
             return plain_pb2.Neighbours(
                 neighbours=[plain_pb2.Neighbour(word=word, score=score) for word, score in found]
             )
@@ -65,4 +65,4 @@ def _serve(folder: Path, threads: int) -> None:
 
 
 if __name__ == "__main__":
-    _serve(Path(sys.argv[1]), int(sys.argv[2]))
+    _serve(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]))

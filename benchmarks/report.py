@@ -1,8 +1,9 @@
-"""Prints results as Markdown tables."""
+"""Prints results as Markdown tables, and progress to standard error."""
 
-from collections.abc import Iterable, Sequence
-
-_targets: list[Sequence[str]] = []
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -16,34 +17,22 @@ def duration(seconds: float) -> str:
         return f"{seconds * 1e6:.1f} µs"
     if seconds < 0.002:
         return f"{seconds * 1e6:,.0f} µs"
-    return f"{seconds * 1e3:.1f} ms" if seconds < 0.1 else f"{seconds:.2f} s"
+    if seconds < 0.1:
+        return f"{seconds * 1e3:.1f} ms"
+    return f"{seconds:.2f} s" if seconds < 10 else f"{seconds:.0f} s"
 
 
-def faster(what: str, ours: float, theirs: float, target: float | None) -> None:
-    """Record two times."""
-    _ratio(what, duration(ours), duration(theirs), theirs / ours, target)
+def ratio(value: float) -> str:
+    return f"{value:.1f}×" if value < 20 else f"{value:,.0f}×"
 
 
-def more(what: str, ours: float, theirs: float, target: float | None) -> None:
-    """Record two rates."""
-    _ratio(what, f"{ours:,.0f}/s", f"{theirs:,.0f}/s", ours / theirs, target)
+def compared(ours: float, theirs: float) -> tuple[str, str, str]:
+    """Two times, and how many times as fast the first is."""
+    return duration(ours), duration(theirs), ratio(theirs / ours)
 
 
-def at_most(what: str, value: float, limit: float, unit: str) -> None:
-    _targets.append((what, f"{value:.1f}{unit}", "", "", f"{limit:g}{unit}", _met(value <= limit)))
-
-
-def targets(title: str) -> None:
-    """Print, and forget, what was recorded."""
-    if _targets:
-        table(title, ("What", "nearword", "Peer", "Ratio", "Target", "Met"), _targets)
-    _targets.clear()
-
-
-def _ratio(what: str, ours: str, theirs: str, ratio: float, target: float | None) -> None:
-    verdict = ("", "") if target is None else (f"{target:g}×", _met(ratio >= target))
-    _targets.append((what, ours, theirs, f"{ratio:.1f}×", *verdict))
-
-
-def _met(is_met: bool) -> str:
-    return "yes" if is_met else "**no**"
+@contextmanager
+def progress(what: str) -> Iterator[None]:
+    began = time.perf_counter()
+    yield
+    print(f"[{what}: {time.perf_counter() - began:.1f} s]", file=sys.stderr, flush=True)

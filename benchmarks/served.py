@@ -1,54 +1,78 @@
-"""A nearword server, with metrics on, against the two plain servers and gensim."""
+"""A nearword server, with metrics on, against a plain gRPC server over FAISS's HNSW."""
 
 import asyncio
 import multiprocessing
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 from statistics import median
 from typing import Any
 
 import grpc
 
-from benchmarks import peers, plain_server, report, timing
-from benchmarks.field import Field
+from benchmarks import peers, plain_server, processes, report, timing, workloads
+from benchmarks.data_set import DataSet
+from benchmarks.peers import Hnsw
 from benchmarks.plain_server import PlainClient
-from benchmarks.workloads import Answer, Query
+from benchmarks.workloads import Answer, Query, Workload
 from nearword.client import AsyncClient, Client
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1.nearword_pb2_grpc import NearwordStub
-from tests.processes import Server
 
 _DIRECT = [("grpc.enable_http_proxy", 0)]
 _ROUNDS = 3
+_FIXED, _RETUNED = "Plain server, one efSearch", "Plain server, retuned"
+_STORED = "`Client`, stored lists"
 
 
-def measure(field: Field) -> None:
+@dataclass(frozen=True)
+class _Addresses:
+    searching: str
+    """nearword with no stored lists."""
+    default: str
+    """nearword on the default build."""
+    plain: list[str]
+    """With 2 threads, and with 8."""
+
+
+def measure(data: DataSet) -> None:
+    loads = [data.workload(name) for name in workloads.MAIN]
+    lowest = {load: data.tuned(Hnsw, load).keywords["ef"] for load in loads}
+    efforts = {load: {_FIXED: max(lowest.values()), _RETUNED: lowest[load]} for load in loads}
     with ExitStack() as stack:
 
-        def plain(index: Any, threads: int) -> str:
-            running = plain_server.running(index, field.table.words, field.scratch, threads)
-            return stack.enter_context(running)
+        def ours(kind: str) -> str:
+            server = processes.serving(data.folder(kind), "--metrics-address", "127.0.0.1:0")
+            address = stack.enter_context(server).address
+            with Client(address) as client:  # touches the mapped pages, with other queries
+                client.neighbours_many([group[0] for group in data.random_words(2000, "warming")])
+            return address
 
-        server = stack.enter_context(Server(field.folder, "--metrics-address", "127.0.0.1:0"))
-        flat = plain(peers.faiss_index(field.table.unit, "Flat"), 2)
-        hnsw = [plain(field.hnsw_index, threads) for threads in (2, 8)]
-        _one_caller(field, server, flat, hnsw[0])
-        _rates(field, server.address, hnsw)
-        beside_slow_calls(field, server.address)
+        def plain(threads: int) -> str:
+            graph = data.structure(Hnsw, *Hnsw.variants)
+            server = plain_server.running(data.table, graph, data.options.scratch, threads)
+            return stack.enter_context(server)
+
+        addresses = _Addresses(ours("no-lists"), ours("default"), [plain(2), plain(8)])
+        _one_caller(data.name, addresses, efforts)
+        _many_callers(data.name, addresses, efforts)
+        _beside_slow_calls(data, addresses.searching)
 
 
 def _plain(address: str) -> PlainClient:
     return PlainClient(grpc.insecure_channel(address, _DIRECT))
 
 
-def _one_caller(field: Field, server: Server, flat: str, hnsw: str) -> None:
-    awaited, stub = peers.nearword(AsyncClient(server.address)), NearwordStub(server.channel())
+def _one_caller(name: str, at: _Addresses, efforts: dict[Workload, dict[str, int]]) -> None:
+    awaited = peers.nearword(AsyncClient(at.searching))
+    stub, plain = NearwordStub(grpc.insecure_channel(at.searching, _DIRECT)), _plain(at.plain[0])
 
     async def ask_async(query: Query) -> Answer:
         return await awaited(query)
 
-    def ask_raw(query: Query) -> Answer:
+    def ask_unary(query: Query) -> Answer:
         if len(query) == 1:
             found = stub.FindNeighbours(pb.FindNeighboursRequest(word=query[0]), timeout=10)
         else:
@@ -56,85 +80,116 @@ def _one_caller(field: Field, server: Server, flat: str, hnsw: str) -> None:
             found = stub.SolveAnalogy(pb.SolveAnalogyRequest(a=a, b=b, c=c), timeout=10)
         return list(zip(found.words, found.scores, strict=True))
 
-    rows, effort, ask_hnsw = [], max(field.efforts.values()), _plain(hnsw).ask
-    contenders = {
-        "Client": peers.nearword(Client(server.address)),
-        "AsyncClient": ask_async,
-        "raw gRPC": ask_raw,
-        "plain HNSW server": partial(ask_hnsw, effort=effort),
-        "plain flat server": _plain(flat).ask,
-        "gensim": peers.gensim(field.gensim),
+    ours = {
+        "`Client`": peers.nearword(Client(at.searching)),
+        "`AsyncClient`": ask_async,
+        "Unary gRPC": ask_unary,
+        _STORED: peers.nearword(Client(at.default)),
     }
-    for name, workload in field.workloads.items():
-        retuned = "plain HNSW server, retuned"
-        contenders[retuned] = partial(ask_hnsw, effort=field.efforts[name])
-        results = timing.interleaved(contenders, workload.queries, ["gensim", "plain flat server"])
+    summary, details = [], []
+    for load, effort in efforts.items():
+        theirs = {who: partial(plain.ask, effort=ef) for who, ef in effort.items()}
+        results = timing.interleaved(ours | theirs, load.queries)
+        medians = {who: result.median for who, result in results.items()}
+        row = partial(_against_plain, medians, report.duration, lambda we, they: they / we)
+        summary.append((load.label, *row("`Client`")))
+        if load.name != "analogy":
+            summary.append((f"{load.label}, with stored lists", *row(_STORED)))
         for who, result in results.items():
-            times = map(report.duration, (result.median, result.p99))
-            rows.append((name, who, *times, f"{workload.recall(result.answers):.4f}"))
-        targets = {"plain HNSW server": 2.5, retuned: None, "plain flat server": 7, "gensim": 10}
-        for who, target in targets.items():
-            what = f"`Client` against {who}, {name}"
-            report.faster(what, results["Client"].median, results[who].median, target)
-        what = f"`Client` p99 against plain HNSW server, {name}"
-        report.faster(what, results["Client"].p99, results["plain HNSW server"].p99, 2)
-    title = f"{field.name}: one caller (efSearch {effort}; retuned, {field.efforts})"
-    report.table(title, ("Workload", "Contender", "Median", "p99", "Recall@10"), rows)
+            times = map(report.duration, (result.median, result.mean, result.p99))
+            recall = f"{load.recall(result.answers):.4f}"
+            details.append((load.label, who, *times, recall, effort.get(who, "")))
+    header = "Workload", "`Client`", _FIXED, "Speed-up", _RETUNED, "Speed-up"
+    report.table(f"{name}: one caller's median, with no stored lists unless said", header, summary)
+    header = "Workload", "Contender", "Median", "Mean", "p99", "Recall", "efSearch"
+    report.table(f"{name}: one caller, every contender", header, details)
 
 
-def _rates(field: Field, address: str, hnsw: list[str]) -> None:
-    """The plain server's rate is its best over both thread counts and both kinds of caller."""
-    client, effort = Client(address), max(field.efforts.values())
+def _against_plain(
+    figures: dict[str, float],
+    show: Callable[[float], str],
+    speed_up: Callable[[float, float], float],
+    ours: str,
+) -> list[str]:
+    cells = [show(figures[ours])]
+    for plain in (_FIXED, _RETUNED):
+        cells += show(figures[plain]), report.ratio(speed_up(figures[ours], figures[plain]))
+    return cells
 
-    async def plain_tasks(target: str, queries: list[Query]) -> float:
-        async with grpc.aio.insecure_channel(target, _DIRECT) as channel:
-            ask = partial(PlainClient(channel).ask_async, effort=effort)
-            return await timing.task_rate(ask, queries)
 
-    def rates(queries: list[Query]) -> dict[Any, float]:
-        is_analogy = len(queries[0]) == 3
+def _many_callers(name: str, at: _Addresses, efforts: dict[Workload, dict[str, int]]) -> None:
+    rows = []
+    for load, effort in efforts.items():
+        ours = _our_rates(at, load)
+        theirs = {who: _best_plain_rate(at.plain, ef, load.queries) for who, ef in effort.items()}
+        rounds = [{who: rate() for who, rate in (ours | theirs).items()} for _ in range(_ROUNDS)]
+        rates = {who: median(each[who] for each in rounds) for who in rounds[0]}
+        row = partial(_against_plain, rates, "{:,.0f}".format, lambda we, they: we / they)
+        rows += [(load.label, who, *row(who)) for who in ours]
+    header = "Workload", "Callers", "nearword", _FIXED, "Speed-up", _RETUNED, "Speed-up"
+    report.table(f"{name}: answers a second, with no stored lists unless said", header, rows)
+
+
+def _our_rates(at: _Addresses, load: Workload) -> dict[str, Callable[[], float]]:
+    client, queries = Client(at.searching), load.queries
+
+    def tasks() -> float:
+        return asyncio.run(timing.task_rate(peers.nearword(AsyncClient(at.searching)), queries))
+
+    def threads(client: Client) -> Callable[[], float]:
+        return partial(timing.threaded_rate, peers.nearword(client), queries)
+
+    rates = {f"{timing.CALLERS} threads": threads(client), f"{timing.CALLERS} tasks": tasks}
+    if load.name == "analogy":
         batch = partial(client.analogy_many, queries)
-        if not is_analogy:
-            batch = partial(client.neighbours_many, [word for (word,) in queries])
-        found: dict[Any, float] = {
-            "threads": timing.threaded_rate(peers.nearword(client), queries),
-            "tasks": asyncio.run(timing.task_rate(peers.nearword(AsyncClient(address)), queries)),
-            "batches": len(queries) / timing.seconds(batch)[0],
-        }
-        for target in hnsw:
-            ask = partial(_plain(target).ask, effort=effort)
-            ask(queries[0])  # connects
-            found[target, "threads"] = timing.threaded_rate(ask, queries[:800])
-            found[target, "tasks"] = asyncio.run(plain_tasks(target, queries[:800]))
-        return found
-
-    for name, workload in field.workloads.items():
-        rounds = [rates(workload.queries) for _ in range(_ROUNDS)]
-        rate = {who: median(each[who] for each in rounds) for who in rounds[0]}
-        best = max(value for who, value in rate.items() if isinstance(who, tuple))
-        report.more(f"32 threads against plain HNSW server, {name}", rate["threads"], best, 3)
-        report.more(f"32 tasks against plain HNSW server, {name}", rate["tasks"], best, 3)
-        report.more(f"Batches against plain HNSW server, {name}", rate["batches"], best, 10)
+    else:
+        batch = partial(client.neighbours_many, [word for (word,) in queries])
+        rates[f"{timing.CALLERS} threads, with stored lists"] = threads(Client(at.default))
+    return rates | {"One, in batches": lambda: len(queries) / timing.seconds(batch)[0]}
 
 
-def beside_slow_calls(field: Field, address: str) -> None:
+def _best_plain_rate(addresses: list[str], ef: int, queries: list[Query]) -> Callable[[], float]:
+    """Whichever of the plain servers, and of threads and tasks, is fastest in a trial."""
+
+    def threads(address: str) -> float:
+        return timing.threaded_rate(partial(_plain(address).ask, effort=ef), queries)
+
+    def tasks(address: str) -> float:
+        async def rate() -> float:
+            async with grpc.aio.insecure_channel(address, _DIRECT) as channel:
+                ask = partial(PlainClient(channel).ask_async, effort=ef)
+                return await timing.task_rate(ask, queries)
+
+        return asyncio.run(rate())
+
+    ways = [partial(callers, address) for callers in (threads, tasks) for address in addresses]
+    return max(ways, key=lambda rate: rate())
+
+
+def _beside_slow_calls(data: DataSet, address: str) -> None:
     """The p99 of cheap calls while another process keeps one slow call running."""
-    context = multiprocessing.get_context("spawn")
+    context, rows = multiprocessing.get_context("spawn"), []
+    queries, triples = data.workload("any").queries, data.workload("analogy").queries
     ask = peers.nearword(Client(address))
-    queries, triples = field.workloads["any"].queries, field.workloads["analogy"].queries
-    for kind in ("scans", "batches"):
+    for kind, label in (("scans", "`mul` scans"), ("batches", "Batches of 1,000 analogies")):
         idle, busy = [], []
         for _ in range(_ROUNDS):
             idle.append(timing.interleaved({0: ask}, queries)[0].p99)
             started = context.Event()
             other = context.Process(target=_keep_busy, args=(address, kind, triples, started))
             other.start()
-            started.wait(60)
-            busy.append(timing.interleaved({0: ask}, queries)[0].p99)
-            other.terminate()
-            other.join()
+            try:
+                started.wait(60)
+                busy.append(timing.interleaved({0: ask}, queries)[0].p99)
+                if not other.is_alive():
+                    raise RuntimeError(f"The {kind} stopped before the measurement ended")
+            finally:
+                other.terminate()
+                other.join()
             timing.settle()
-        report.at_most(f"Cheap p99 beside {kind}, over idle", median(busy) / median(idle), 3, "×")
+        rows.append((label, *report.compared(median(idle), median(busy))))
+    title = f"{data.name}: p99 of any word's neighbours beside slow calls"
+    report.table(title, ("Slow calls", "Idle", "Beside them", "Slowdown"), rows)
 
 
 def _keep_busy(address: str, kind: str, triples: list[Query], started: Any) -> None:
@@ -143,5 +198,5 @@ def _keep_busy(address: str, kind: str, triples: list[Query], started: Any) -> N
         if kind == "scans":
             client.analogy(*triples[0], method="mul")
         else:
-            client.analogy_many(triples[:500])
+            client.analogy_many(triples)
         started.set()

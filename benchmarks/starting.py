@@ -1,76 +1,99 @@
-"""Build time, start-up time, and the memory of a further worker."""
+"""Build time, start-up time, and the memory of a further worker. Nothing timed here is kept."""
 
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
+from functools import partial
 from statistics import median
 
-import numpy as np
-import psutil
-
-from benchmarks import datasets, peers, report, timing
-from benchmarks.field import Field
+from benchmarks import peers, processes, report, timing, workloads
+from benchmarks.data_set import DataSet
+from benchmarks.peers import Hnsw
 from nearword.client import Client
-from tests.processes import NEARWORD, Server
 
-_PEAK_MEMORY = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)
+_OPEN_INDEX = """
+import sys
+from nearword.index import Index
+print(Index.open(sys.argv[1]).analogy(*sys.argv[2:]), flush=True)
+"""
+_MAP_GENSIM = """
+import sys
+from gensim.models import KeyedVectors
+model = KeyedVectors.load(sys.argv[1], mmap="r")
+print(model.most_similar(sys.argv[3:], sys.argv[2:3]), flush=True)
 """
 
 
-def measure(field: Field) -> None:
-    _ = field.folder, field.hnsw_index, field.build("exact", "--exact")
-    field.build("no lists", "--stored-lists", "0")
-    taken = field.seconds
-    both = taken["gensim"] + taken["hnsw"]
-    report.faster("Default build against gensim's load and HNSW32", taken["default"], both, 2)
-    report.faster("The same with `--stored-lists 0`", taken["no lists"], both, None)
-    report.faster("`build --exact` against gensim's load", taken["exact"], taken["gensim"], 6)
-
-    starts = []
-    for query in field.workloads["analogy"].queries[:5]:
-        began = time.perf_counter()
-        with Server(field.folder) as server, Client(server.address) as client:
-            client.analogy(*query)
-            starts.append(time.perf_counter() - began)
-    report.faster(
-        "Start to first answer against gensim's load", median(starts), taken["gensim"], 20
-    )
-
-    with Server(field.folder, "--workers", 2) as server, Client(server.address) as client:
-        for workload in field.workloads.values():
-            timing.threaded_rate(peers.nearword(client), workload.queries)
-        for method in ("add", "mul", "direction"):
-            client.analogy_many(field.workloads["analogy"].queries[:400], method=method)
-        private = max(psutil.Process(w.pid).memory_full_info().uss for w in server.workers())
-    report.at_most("Private memory of a further worker", private / 1e6, 150, " MB")
+def measure(data: DataSet) -> None:
+    _ = data.source
+    text_load, model = timing.seconds(data.load_text)
+    data.gensim_file(model)
+    _builds(data, text_load)
+    _first_answers(data, text_load)
+    _worker_memory(data)
 
 
-def large(field: Field) -> None:
-    """A file of glove.840B's shape, and a tenth of it, made of noisy copies of the field's rows."""
+def _builds(data: DataSet, text_load: float) -> None:
+    (links,) = Hnsw.variants
+    graph, index = timing.seconds(partial(Hnsw.build, data.table.unit, links))
+    data.kept(f"{Hnsw.name}-{links}", partial(Hnsw.save, index))
+    both = "gensim's load and an HNSW32 build", text_load + graph
     rows = []
-    for size in (220_000, 2_200_000):
-        source, folder = field.scratch / "large.txt", field.scratch / "large"
-        datasets.write_text(source, _noisy_rows(field, size))
-        command = [sys.executable, "-c", _PEAK_MEMORY, *NEARWORD, "build", source, folder]
-        taken, peak = timing.seconds(lambda command=command: int(subprocess.check_output(command)))
-        with Server(folder) as server, Client(server.address) as client:
-            info = client.info()
-            queries = [[f"w{row}"] for row in field.rng.integers(size, size=500)]
-            latency = timing.interleaved({0: peers.nearword(client)}, queries)[0].median
-        memory = f"{peak / 1e9:.2f} GB, {peak / (size * info.dimension * 4):.2f}× the matrix"
-        recall = min(info.recall.values(), default=1)
-        lists, shape = f"{info.stored_lists:,}", f"{size:,} × {info.dimension}"
-        rows.append((shape, f"{taken:.0f} s", memory, recall, lists, report.duration(latency)))
-    header = "Shape", "Build", "Peak memory", "Lowest recall", "Stored lists", "`Client`, any word"
-    report.table(f"Generated from {field.name}", header, rows)
+    for kind, label, (peer, theirs) in (
+        ("default", "Default", both),
+        ("no-lists", "`--stored-lists 0`", both),
+        ("exact", "`--exact`", ("gensim's load", text_load)),
+    ):
+        ours, _ = timing.seconds(partial(data.build, kind))
+        rows.append((label, peer, *report.compared(ours, theirs)))
+    header = "Build", "Against", "nearword", "The other", "Speed-up"
+    report.table(f"{data.name}: building from text", header, rows)
 
 
-def _noisy_rows(field: Field, size: int) -> datasets.Rows:
-    unit = field.table.unit
-    for start in range(0, size, 10_000):
-        block = unit[field.rng.integers(len(unit), size=10_000)]
-        block += field.rng.standard_normal(block.shape, np.float32) * 0.6 / np.sqrt(unit.shape[1])
-        yield from ((f"w{start + at}", vector) for at, vector in enumerate(block))
+def _first_answers(data: DataSet, text_load: float) -> None:
+    folder = data.folder("default")
+
+    def served(query: workloads.Query) -> float:
+        began = time.perf_counter()
+        with processes.serving(folder) as server, Client(server.address) as client:
+            client.analogy(*query)
+            return time.perf_counter() - began
+
+    starts = {
+        "`Index.open`": partial(_first_line, _OPEN_INDEX, folder),
+        "`nearword serve`": served,
+        "gensim, memory-mapped": partial(_first_line, _MAP_GENSIM, data.gensim_file()),
+    }
+    results = timing.interleaved(starts, data.workload("analogy").queries[:3], turn=1)
+    rows = [(who, report.duration(median(result.answers))) for who, result in results.items()]
+    rows.append(("gensim, from text (the load alone)", report.duration(text_load)))
+    report.table(f"{data.name}: from a new process to its first answer", ("Start", "Time"), rows)
+
+
+def _first_line(program: str, path: object, query: workloads.Query) -> float:
+    """How long a Python program takes to print, not counting its exit."""
+    began = time.perf_counter()
+    command = [sys.executable, "-c", program, str(path), *query]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        if not process.stdout.readline():
+            raise RuntimeError(f"No answer from:{program}")
+        return time.perf_counter() - began
+
+
+def _worker_memory(data: DataSet) -> None:
+    with (
+        processes.serving(data.folder("default"), "--workers", "2") as server,
+        # Each client has its own connections, so with several every worker gets calls.
+        ExitStack() as stack,
+    ):
+        analogies, words = (data.workload(name).queries for name in ("analogy", "any"))
+        for _ in range(6):
+            client = stack.enter_context(Client(server.address))
+            timing.threaded_rate(peers.nearword(client), words)
+            client.analogy_many(analogies)
+            for method in ("mul", "direction"):
+                client.analogy_many(analogies[:20], method=method)
+        private = max(worker.memory_full_info().uss for worker in server.workers())
+    row = "Private memory of the larger of two workers, after use", f"{private / 1e6:.0f} MB"
+    report.table(f"{data.name}: a further worker", ("What", "Size"), [row])

@@ -1,16 +1,20 @@
 """Times contenders side by side, so that the machine's drift falls on all alike."""
 
 import asyncio
+import gc
 import inspect
+import itertools
 import time
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 CALLERS = 32
+_RATE_SECONDS = 0.4
 
 
 @dataclass
@@ -23,17 +27,32 @@ class Timings:
         return float(np.median(self.seconds))
 
     @property
+    def mean(self) -> float:
+        return float(np.mean(self.seconds))
+
+    @property
     def p99(self) -> float:
         return float(np.quantile(self.seconds, 0.99))
 
 
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """As in timeit: collecting the benchmark's own objects would add to one contender's mean."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_no_collection()
 def interleaved(
     contenders: Mapping[Any, Callable[[Any], Any]],
     queries: Sequence[Any],
-    scans: Collection[Any] = (),
-    turn: int = 200,
+    turn: int = 100,
+    parallel: Collection[Any] = (),
 ) -> dict[Any, Timings]:
-    """Contenders take turns on the same queries. Those in `scans` get only the first fifth."""
+    """Contenders take turns on the same queries. Those in `parallel` may use all cores."""
     results = {name: Timings() for name in contenders}
     names = list(contenders)
     for number, start in enumerate(range(0, len(queries), turn)):
@@ -42,12 +61,11 @@ def interleaved(
             if inspect.iscoroutinefunction(ask):
                 asyncio.run(_time_awaited(ask, queries[start : start + turn], timings))
                 continue
-            done, share = len(timings.seconds), turn // 5 if name in scans else turn
-            for query in queries[done : done + share]:
+            for query in queries[start : start + turn]:
                 began = time.perf_counter()
                 timings.answers.append(ask(query))
                 timings.seconds.append(time.perf_counter() - began)
-            if name in scans:
+            if name in parallel:
                 settle()
     return results
 
@@ -74,20 +92,31 @@ def seconds(work: Callable[[], Any]) -> tuple[float, Any]:
 
 def threaded_rate(ask: Callable[[Any], Any], queries: Sequence[Any]) -> float:
     """Calls a second from concurrent threads."""
-    shares = [queries[at::CALLERS] for at in range(CALLERS)]
+    ask(queries[0])  # connects
+    began, endless = time.perf_counter(), itertools.cycle(queries)
+
+    def caller(_: int) -> int:
+        calls = 0
+        while time.perf_counter() < began + _RATE_SECONDS:
+            ask(next(endless))
+            calls += 1
+        return calls
+
     with ThreadPoolExecutor(CALLERS) as pool:
-        taken, _ = seconds(lambda: list(pool.map(lambda part: len([*map(ask, part)]), shares)))
-    return len(queries) / taken
+        return sum(pool.map(caller, range(CALLERS))) / (time.perf_counter() - began)
 
 
 async def task_rate(ask: Callable[[Any], Awaitable[Any]], queries: Sequence[Any]) -> float:
     """Calls a second from concurrent tasks."""
+    await ask(queries[0])  # connects
+    began, endless = time.perf_counter(), itertools.cycle(queries)
 
-    async def caller(share: Sequence[Any]) -> None:
-        for query in share:
-            await ask(query)
+    async def caller() -> int:
+        calls = 0
+        while time.perf_counter() < began + _RATE_SECONDS:
+            await ask(next(endless))
+            calls += 1
+        return calls
 
-    await ask(queries[0])
-    began = time.perf_counter()
-    await asyncio.gather(*(caller(queries[at::CALLERS]) for at in range(CALLERS)))
-    return len(queries) / (time.perf_counter() - began)
+    counts = await asyncio.gather(*(caller() for _ in range(CALLERS)))
+    return sum(counts) / (time.perf_counter() - began)

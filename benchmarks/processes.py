@@ -1,0 +1,53 @@
+"""nearword's commands and servers as child processes."""
+
+import json
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+NEARWORD = [sys.executable, "-m", "nearword.cli"]
+
+
+def run(*arguments: object) -> None:
+    done = subprocess.run([*NEARWORD, *map(str, arguments)], capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"nearword {arguments[0]} failed:\n{done.stderr}")
+
+
+@dataclass(frozen=True)
+class Server:
+    pid: int
+    address: str
+
+    def workers(self) -> list[psutil.Process]:
+        children = psutil.Process(self.pid).children()
+        return [child for child in children if "--multiprocessing-fork" in child.cmdline()]
+
+
+@contextmanager
+def serving(folder: Path, *options: str) -> Iterator[Server]:
+    """A server on a free loopback port."""
+    command = [*NEARWORD, "serve", folder, "--address", "127.0.0.1:0", *options]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            address = _logged_address(process.stderr)
+            # A full pipe would block the server.
+            threading.Thread(target=process.stderr.read, daemon=True).start()
+            yield Server(process.pid, address)
+        finally:
+            process.terminate()
+
+
+def _logged_address(log: Iterator[str]) -> str:
+    lines = []
+    for line in log:
+        if line.startswith("{") and (entry := json.loads(line))["event"] == "serving":
+            return entry["address"]
+        lines.append(line)
+    raise RuntimeError("The server did not start:\n" + "".join(lines))
