@@ -103,13 +103,14 @@ class Symphony(Peer):
         from rabitqlib import SymqgIndex
 
         padded = _padded(unit)
-        index = SymqgIndex(padded.shape[1], max_degree=variant, metric="ip")
+        index = SymqgIndex(padded.shape[1], max_degree=variant)
         index.add(padded)
         index.save(folder / "index")
 
     def ask(self, query: Query, k: int, ef: int) -> Answer:
         rows, distances = self._index.search(self._table.vector(query)[None], k + len(query), ef)
-        return self._table.answer(query, k, rows[0], 1 - distances[0])
+        # Between unit vectors, the squared distance is 2 - 2 × the cosine.
+        return self._table.answer(query, k, rows[0], 1 - distances[0] / 2)
 
 
 def _padded(unit: np.ndarray) -> np.ndarray:
@@ -154,20 +155,17 @@ class Scann(Peer):
         return self._table.answer(query, k, *found)
 
     def settings(self, k: int, lowest: Lowest) -> Iterator[Setting]:
-        """For each depth of reordering, the fewest leaves that reach the goal."""
+        """Those from which neither leaves nor reordering can be cut without missing the goal."""
+        depths = [k + round(n * (k / K) ** 0.5) for n in (10, 25, 50, 90, 160, 290, 490, 800)]
         total = _scann_leaves(len(self._table.words))
-        fewest, most = 1, total
-        for extra in (800, 490, 290, 160, 90, 50, 25, 10):
-            reorder = k + round(extra * (k / K) ** 0.5)
-            found = lowest(
-                [{"leaves": n, "reorder": reorder} for n in _STEPS if fewest <= n <= most]
-            )
-            if not found:
-                return
+        counts = [*(leaves for leaves in _STEPS if leaves < total), total]
+        while depths and (found := lowest([{"leaves": n, "reorder": depths[-1]} for n in counts])):
+            found = lowest([found | {"reorder": depth} for depth in depths[:-1]]) or found
             yield found
-            # Less reordering needs at least as many leaves, and cannot make up for many more.
-            fewest = found["leaves"]
-            most = min(total, 1.5 * fewest + 2)
+            # Less reordering needs more leaves, and cannot make up for many more.
+            leaves = found["leaves"]
+            counts = [n for n in _STEPS if leaves < n <= min(total, 1.5 * leaves + 2)]
+            depths = [depth for depth in depths if depth < found["reorder"]]
 
 
 def _scann_leaves(rows: int) -> int:
