@@ -46,7 +46,7 @@ spec:
       securityContext: {runAsNonRoot: true, fsGroup: 10001}
       containers:
         - name: nearword
-          image: nearword:0.1.0
+          image: nearword:0.2.0
           args: [serve]
           env:
             - {name: NEARWORD_INDEX, value: /data/index}

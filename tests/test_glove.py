@@ -83,6 +83,22 @@ def test_recall_holds_on_each_workload(glove, gensim, draw, rng):
         assert np.mean(list(map(recall, found, exact))) >= 0.99
 
 
+def test_the_commonest_words_have_their_best_neighbour(glove_folder):
+    index = Index.open(glove_folder)
+    commonest = index.vocabulary(0, 20_000)
+    best = index.neighbours_many(commonest, 1, exact=True)
+    found = index.neighbours_many(commonest, 1)
+    pairs = zip(commonest, found, best, strict=True)
+    assert [word for word, (a,), (b,) in pairs if a.score < b.score - 1e-6] == []
+
+
+def test_recall_holds_for_analogies_that_mix_common_and_rare_words(glove, gensim, draw, rng):
+    common = [gensim.index_to_key[int(row) - 1] for row in 400_000 ** rng.random(1000)]
+    triples = list(zip(common, draw(1000), draw(1000), strict=True))
+    exact = glove.analogy_many(triples, exact=True)
+    assert np.mean(list(map(recall, glove.analogy_many(triples), exact))) >= 0.99
+
+
 def test_approximate_scores_are_true_cosines(glove, gensim, draw):
     for subject in draw(50):
         for word, score in glove.neighbours(subject) + glove.neighbours(subject, 40):

@@ -8,7 +8,7 @@ import pytest
 
 from nearword.errors import InvalidIndexError
 from nearword.index import Index
-from tests.oracle import Oracle, recall
+from tests.oracle import Oracle, recall, sample
 
 
 @pytest.fixture
@@ -44,8 +44,8 @@ def test_damage_to_any_file_is_noticed(version, damage):
 
 def test_a_later_format_is_refused(version):
     manifest = version / "manifest.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
-    with pytest.raises(InvalidIndexError, match=r"format 2.*upgrade"):
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 3}))
+    with pytest.raises(InvalidIndexError, match=r"format 3.*upgrade"):
         Index.open(version.parent)
 
 
@@ -58,6 +58,23 @@ def test_an_index_of_format_1_opens_whole():
     assert index.info().kind == "approximate"
     assert index.similarity("w1", "w2") == pytest.approx(0.1437232, abs=1e-6)
     assert np.mean([recall(index.neighbours(w), oracle.neighbours(w)) for w in words[:400]]) >= 0.99
+
+
+def test_format_1_says_once_how_to_get_its_speed_back(tmp_path, caplog):
+    old = shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "old")
+    Index.open(old), Index.open(old)
+    assert caplog.text.count(f"nearword build {old} {old}") == 1
+
+
+def test_an_index_of_format_2_opens_whole():
+    """The folder was built once from `sample(1200, 8)`, with a graph. Never build it again."""
+    index = Index.open(Path(__file__).with_name("format-2"))
+    words = index.vocabulary()
+    oracle = Oracle(*sample(1200, 8))
+    assert words == oracle.words
+    assert (index.info().kind, index.info().stored_lists) == ("approximate", 100)
+    np.testing.assert_allclose(index.vectors(words), oracle.raw, rtol=1e-6)
+    assert np.mean([recall(index.neighbours(w), oracle.neighbours(w)) for w in words]) >= 0.99
 
 
 def test_what_is_no_index_is_named(tmp_path):

@@ -13,7 +13,7 @@ from tests.oracle import Oracle, assert_ranking, recall, sample
 def test_recall_reaches_the_goal(tmp_path, rng, dimension, goal):
     oracle = Oracle(*sample(24_000, dimension))
     info = build((oracle.words, oracle.raw), tmp_path, recall=goal)
-    assert (info.kind, info.stored_lists) == ("approximate", 24_000)
+    assert (info.kind, info.stored_lists) == ("approximate", 20_000)
     assert min(info.recall.values()) >= goal
     index, triples = Index.open(tmp_path), rng.choice(oracle.words, (500, 3)).tolist()
     assert (

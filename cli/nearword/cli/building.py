@@ -25,15 +25,16 @@ def _count_or_all(text: str) -> int | str:
     "--stored-lists",
     type=_count_or_all,
     metavar="N|all",
-    help="How many words get their neighbours worked out now. By default, what a budget allows.",
+    help="How many words get their neighbours worked out now. By default, the first 20,000.",
 )
 @options.as_json
 def build(source: str, index: Path, as_json: bool, **settings: Any) -> None:
     """Build a new version of the folder INDEX from word vectors.
 
-    SOURCE is GloVe, word2vec, fastText .vec, TSV or CSV, plain or compressed, or the name of a set
-    to download: glove.6B.{50,100,200,300}d, glove.twitter.27B.{25,50,100,200}d, glove.42B.300d,
-    glove.840B.300d, glove.2024.wikigiga.{50,100,200,300}d or glove.2024.dolma.300d.
+    SOURCE is GloVe, word2vec, fastText .vec, TSV or CSV, plain or compressed; an index folder; or
+    the name of a set to download: glove.6B.{50,100,200,300}d, glove.twitter.27B.{25,50,100,200}d,
+    glove.42B.300d, glove.840B.300d, glove.2024.wikigiga.{50,100,200,300}d or
+    glove.2024.dolma.300d.
 
     A server on INDEX changes to the new version by itself.
     """

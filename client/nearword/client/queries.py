@@ -261,7 +261,8 @@ def _selection(k: int, options: RankingOptions) -> dict[str, Any]:
 
 
 def _terms(terms: str | Iterable[Term], name: str) -> list[pb.Term]:
-    return [pb.Term(word=word, weight=weight) for word, weight in arguments.terms(terms, name)]
+    weighted = zip(*arguments.terms(terms, name), strict=True)
+    return [pb.Term(word=arguments.word(word), weight=weight) for word, weight in weighted]
 
 
 def _ranking(message: Any) -> list[Neighbour]:

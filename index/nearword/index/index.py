@@ -1,8 +1,11 @@
 """`Index`: every query, answered in process."""
 
 import copy
+import logging
 import os
+import shlex
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Self, TypeVar, Unpack
 
@@ -12,15 +15,14 @@ from numpy.typing import NDArray
 from nearword import arguments
 from nearword.arguments import Method, RankingOptions, Term
 from nearword.errors import InvalidIndexError, InvalidQueryError, NearwordError, UnknownWordError
-from nearword.index import folder, scan, scoring, storage
-from nearword.index.arrays import Floats, Rows, norms
-from nearword.index.ranker import Meter, Ranked, Ranker, Selection
+from nearword.index import codes, folder, scoring, storage
+from nearword.index.arrays import Floats, Rows
+from nearword.index.ranker import Meter, Ranker
+from nearword.index.selection import Selection, row_set
 from nearword.index.vocabulary import Vocabulary, unknown_among
-from nearword.results import Info, Neighbour, ranking
+from nearword.results import Info, Neighbour
 
 T = TypeVar("T")
-
-_DEFAULT = Selection(k=10)
 
 
 class Index:
@@ -32,9 +34,12 @@ class Index:
 
     def __init__(self, version: storage.Version, number: int) -> None:
         self._vocabulary = Vocabulary(version)
-        self._ranker = Ranker(version)
+        self._ranker = Ranker(version, self._vocabulary)
         self._unit, self._lengths = self._ranker.unit, self._ranker.lengths
         self._info = version.manifest.info(number)
+        had_search = self._info.recall or self._info.size > codes.SMALL_VOCABULARY
+        if version.manifest.format == 1 and had_search:
+            _advise_rebuild(version.path.parent)
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], version: int | None = None) -> Self:
@@ -42,7 +47,7 @@ class Index:
         root = Path(path)
         chosen = folder.numbered_version(root, version) if version else folder.current_version(root)
         try:
-            return cls(storage.Version(root / chosen.name), chosen.number)
+            return cls(storage.Version.open(root / chosen.name), chosen.number)
         except InvalidIndexError:
             # Builds may have replaced and cleared that version while it was being opened.
             if version or folder.current_version(root) == chosen:
@@ -119,7 +124,7 @@ class Index:
     ) -> list[Neighbour]:
         """Rank by cosine with the word, leaving it out."""
         (row,), selection = self._resolve((word,), k, options)
-        return self._named(self._ranker.neighbours(row, selection))
+        return self._ranker.neighbours(row, selection)
 
     def analogy(
         self,
@@ -138,8 +143,7 @@ class Index:
         method = arguments.method(method)
         rows, selection = self._resolve((a, b, c), k, options)
         if method == "add":
-            total = scoring.ANALOGY_WEIGHTS.dot(self._unit.take(rows, axis=0))
-            return self._named(self._ranker.nearest(scoring.direction(total, 3), rows, selection))
+            return self._ranker.nearest(rows, scoring.ANALOGY_WEIGHTS, None, selection)
         (answer,) = self._analogies(np.array([rows]), method, selection)
         if isinstance(answer, NearwordError):
             raise answer
@@ -156,16 +160,17 @@ class Index:
 
         An item is a word or (word, weight).
         """
-        terms = arguments.terms(positive, "positive")
-        terms += [(word, -weight) for word, weight in arguments.terms(negative, "negative")]
-        if not terms:
+        words, weights = arguments.terms(positive, "positive")
+        if not isinstance(negative, tuple) or negative:
+            subtracted, amounts = arguments.terms(negative, "negative")
+            words += subtracted
+            weights += [-amount for amount in amounts]
+        if not words:
             raise InvalidQueryError("most_similar needs at least one word")
-        words, weights = zip(*terms, strict=True)
         rows, selection = self._resolve(words, k, options)
         if len(rows) == 1 and weights[0] > 0:
-            return self._named(self._ranker.neighbours(rows[0], selection))
-        query = scoring.weighted_direction(self._unit.take(rows, axis=0), weights)
-        return self._named(self._ranker.nearest(query, rows, selection, sum(weights) > 0))
+            return self._ranker.neighbours(rows[0], selection)
+        return self._ranker.nearest(rows, scoring.relative(weights), None, selection)
 
     def search(
         self, vector: Iterable[float], k: int = 10, **options: Unpack[RankingOptions]
@@ -177,8 +182,7 @@ class Index:
                 f"the vector has {len(query)} values, and the index {self._info.dimension}"
             )
         _, selection = self._resolve((), k, options)
-        ranked = self._ranker.nearest(scoring.direction(query), (), selection, wordlike=False)
-        return self._named(ranked)
+        return self._ranker.nearest((), (), scoring.direction(query), selection)
 
     def vectors_many(
         self, words: Iterable[str], unit: bool = False
@@ -201,7 +205,7 @@ class Index:
         """`neighbours` of each word. An item that failed is its error."""
         _, selection = self._resolve((), k, options)
         rank = self._ranker.neighbours_many
-        return self._batch(words, 1, lambda rows: map(self._named, rank(rows[:, 0], selection)))
+        return self._batch(words, 1, lambda rows: rank(rows[:, 0], selection))
 
     def analogy_many(
         self,
@@ -221,7 +225,7 @@ class Index:
         """Look up the inputs and the filters' words together, so one error lists all unknowns."""
         k = arguments.count(k, "k")
         if not options:
-            return self._vocabulary.rows(words), _DEFAULT if k == _DEFAULT.k else Selection(k)
+            return self._vocabulary.rows(words), _unfiltered(k)
         exact, min_score, exclude, among, first = arguments.options(**options)
         rows = self._vocabulary.rows([*words, *exclude, *(among or ())])
         end = len(words) + len(exclude)
@@ -229,13 +233,10 @@ class Index:
             k,
             exact,
             min_score,
-            frozenset(rows[len(words) : end]),
-            None if among is None else np.array(sorted(set(rows[end:])), np.int64),
+            row_set(rows[len(words) : end]),
+            None if among is None else row_set(rows[end:]),
             first if first and first < self._info.size else None,
         )
-
-    def _named(self, ranked: Ranked) -> list[Neighbour]:
-        return ranking(self._vocabulary.words(ranked[0]), ranked[1])
 
     def _vectors(self, rows: Sequence[int] | Rows, unit: bool) -> NDArray[np.float32]:
         rows = np.asarray(rows, np.intp)
@@ -269,26 +270,18 @@ class Index:
     def _analogies(
         self, rows: Rows, method: Method, selection: Selection
     ) -> list[list[Neighbour] | NearwordError]:
-        triples, lengths = self._unit[rows], self._lengths[rows]
-        if method == "mul":
-            ranked = self._ranker.scanned(
-                lambda part: scoring.multiplicative(triples[part]), rows.tolist(), selection, False
-            )
-            return list(map(self._named, ranked))
+        ranked = self._ranker.analogies(rows, method, selection)
+        return [scoring.no_direction() if each is None else each for each in ranked]
 
-        add = method == "add"
-        sums = scoring.ANALOGY_WEIGHTS @ triples / 3 if add else scoring.offsets(triples, lengths)
-        sizes = norms(sums)
-        valid = sizes > scoring.CANCELLED
-        queries = (sums[valid] / sizes[valid, None]).astype(np.float32)
-        origins, origin_lengths = triples[valid, 2], lengths[valid, 2]
 
-        def directional(part: slice) -> scan.Scorer:
-            return scoring.directional(queries[part], origins[part], origin_lengths[part])
+_unfiltered = lru_cache(maxsize=64)(Selection)
 
-        answers = iter(
-            self._ranker.nearest_many(queries, rows[valid], selection)
-            if add
-            else self._ranker.scanned(directional, rows[valid].tolist(), selection)
-        )
-        return [self._named(next(answers)) if ok else scoring.no_direction() for ok in valid]
+
+@cache
+def _advise_rebuild(root: Path) -> None:
+    path = shlex.quote(str(root))
+    logging.getLogger("nearword").warning(
+        "%s has format 1, so rankings that are not stored are scanned; "
+        "to get their speed back, run: nearword build %s %s",
+        *[path] * 3,
+    )

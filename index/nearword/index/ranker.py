@@ -1,212 +1,278 @@
 """Picks the cheapest way to a ranking that keeps the recall promise.
 
-In order of cost: a list stored at build time, the approximate search, a scan.
+In order of cost: a list stored at build time, a walk of the graph, a scan of the 8-bit codes, and a
+scan of the float32 vectors. The last is for indexes without codes (small ones, and format 1), and
+for large exact batches, where a matrix product reads each vector once for many queries.
 """
 
 import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from nearword.index import scan, scoring, storage
+from nearword.arguments import Method
+from nearword.index import graph, parallel, scan, scoring, storage
 from nearword.index.arrays import Floats, Rows
+from nearword.index.graph import SCAN, Graph, SearchParameters
+from nearword.index.selection import GAVE_UP, MAX_K, MAX_TERMS, NO_ROWS, Queries, Selection, row_set
+from nearword.index.stored_lists import StoredLists
+from nearword.index.vocabulary import Vocabulary
+from nearword.results import Neighbour, ranking
 
-Ranked = tuple[list[int], list[float]]
-"""Rows and their scores, best first."""
+if TYPE_CHECKING:
+    from nearword.index.searcher import Searcher
 
+Ranking = list[Neighbour]
 Meter = Callable[[int], None]
 """Told the size in bytes of each piece of work before it starts. It may raise, to end the query."""
 
-_BYTES_PER_RESULT = 2**15  # naming one result takes as long as scanning this much
-_SCORES_PER_SEARCH = 2**14
-_TUNED_INPUTS = 3  # the settings were tuned with this many inputs left out
-# Misses gather at the end of a ranking, which is all that remains if the best are excluded.
-_DEPTH_PER_EXCLUSION = 2
-# A vector far from every word has many near ties, which the settings were not tuned on.
-_DEPTH_IF_UNLIKE_WORDS = 4
-_NO_ROWS: Rows = np.empty(0, np.int64)
-
-
-class Selection(NamedTuple):
-    """Which results a ranking wants, in rows."""
-
-    k: int
-    exact: bool = False
-    min_score: float | None = None
-    exclude: frozenset[int] = frozenset()
-    among: Rows | None = None
-    within_first: int | None = None
+_BYTES_PER_RESULT = 2**14  # naming one result takes as long as scanning this much
+_BYTES_PER_VISIT = 2**9
+_FEWEST_FOR_MATRIX_PRODUCT = 32
+_WORD = (1.0,)
 
 
 class Ranker:
-    def __init__(self, version: storage.Version) -> None:
-        manifest = version.manifest
-        self._meter: Meter = lambda _: None
+    def __init__(self, version: storage.Version, vocabulary: Vocabulary) -> None:
+        manifest, self._vocabulary = version.manifest, vocabulary
+        self._meter: Meter | None = None
         self._step = scan.STEP
+        self._size = manifest.size
         self.unit: Floats = version.array(storage.VECTORS, manifest.size, manifest.dimension)
-        self.lengths: Floats = version.array(storage.LENGTHS)
-        self._columns = self.unit.T
-        if storage.COLUMNS in version.files:
-            self._columns = version.array(storage.COLUMNS, manifest.dimension, manifest.size)
-        self._settings = manifest.settings
-        if manifest.settings:
-            from nearword.index.clusters import Clusters  # an exact index needs no FAISS
+        self.lengths: Floats = version.array(storage.LENGTHS, manifest.size)
+        self._lists = StoredLists(version)
+        self._graph = Graph.read(version)
+        self._searcher: Searcher | None = None
+        self._unfiltered: dict[tuple[graph.Shape, int], SearchParameters] = {}
+        if manifest.code_error is not None:
+            from nearword.index import searcher  # numba is slow to import
 
-            self._clusters = Clusters.read(version.files[storage.SEARCH], self.unit)
-        self._stored = manifest.stored_lists
-        if self._stored:
-            self._list_rows = memoryview(version.files[storage.LIST_ROWS]).cast("i")
-            self._list_scores = memoryview(version.files[storage.LIST_SCORES]).cast("f")
-            self._list_length = len(self._list_rows) // self._stored
+            self._searcher = searcher.Searcher(version, vocabulary, self._graph)
 
     def metered(self, meter: Meter, short_steps: bool) -> Self:
         view = copy.copy(self)
         view._meter, view._step = meter, scan.STEP // 8 if short_steps else scan.STEP
         return view
 
-    def neighbours(self, row: int, selection: Selection) -> Ranked:
-        return self._from_list(row, selection) or self.nearest(self.unit[row], (row,), selection)
+    def neighbours(self, row: int, selection: Selection) -> Ranking:
+        if row < self._lists.count and (stored := self._lists.get(row, selection)):
+            return self._named(*stored, selection)
+        return self.nearest((row,), _WORD, None, selection)
 
-    def neighbours_many(self, rows: Rows, selection: Selection) -> list[Ranked]:
-        read = [self._from_list(row, selection) for row in rows.tolist()]
-        rest = rows[[ranked is None for ranked in read]]
-        searched = iter(self.nearest_many(self.unit[rest], rest[:, None], selection))
-        return [ranked or next(searched) for ranked in read]
+    def neighbours_many(self, rows: Rows, selection: Selection) -> list[Ranking]:
+        lists = self._lists
+        stored = [lists.get(row, selection) if row < lists.count else None for row in rows.tolist()]
+        rest = rows[[ranked is None for ranked in stored]]
+        searched: Iterator[Any] = iter(self.nearest_many(Queries(rest[:, None], _WORD), selection))
+        return [self._named(*each, selection) if each else next(searched) for each in stored]
 
     def nearest(
-        self, query: Floats, inputs: Sequence[int], selection: Selection, wordlike: bool = True
-    ) -> Ranked:
-        """Rank by cosine with a unit vector, leaving out the inputs."""
-        setting = self._setting(selection, len(inputs), 1 if wordlike else _DEPTH_IF_UNLIKE_WORDS)
-        if setting and (route := self._clusters.route(query, setting)):
-            self._meter(len(route[0]) * self._clusters.bytes_per_cluster)
-            rows, scores = self._clusters.search(query, route, setting.candidates + len(inputs))
-            needed = selection.k + len(inputs) + len(selection.exclude)
-            if len(rows) >= needed:
-                return _finish(rows[:needed].tolist(), scores[:needed].tolist(), inputs, selection)
-        return self.scanned(lambda _: scoring.cosines(query[None]), [inputs], selection)[0]
-
-    def nearest_many(self, queries: Floats, inputs: Rows, selection: Selection) -> list[Ranked]:
-        width = inputs.shape[1]
-        ranked: dict[int, Ranked] = {}
-        if setting := self._setting(selection, width):
-            needed, count = selection.k + width + len(selection.exclude), setting.candidates + width
-            for part in _parts(len(queries), self._step // _SCORES_PER_SEARCH):
-                self._meter(len(queries[part]) * setting.probes * self._clusters.bytes_per_cluster)
-                rows, scores = self._clusters.search_many(queries[part], setting, count)
-                found = rows[:, :needed].tolist(), scores[:, :needed].tolist()
-                for at, item in enumerate(zip(*found, inputs[part].tolist(), strict=True)):
-                    if item[1][-1] > -math.inf:
-                        ranked[part.start + at] = _finish(*item, selection)
-        if rest := [at for at in range(len(queries)) if at not in ranked]:
-            left = queries[rest]
-            scanned = self.scanned(
-                lambda part: scoring.cosines(left[part]), inputs[rest].tolist(), selection
-            )
-            ranked.update(zip(rest, scanned, strict=True))
-        return [ranked[at] for at in range(len(queries))]
-
-    def scanned(
         self,
-        scorer: Callable[[slice], scan.Scorer],
-        inputs: Sequence[Sequence[int]],
+        inputs: Sequence[int],
+        weights: tuple[float, ...],
+        vector: Floats | None,
         selection: Selection,
-        clamp: bool = True,
-    ) -> list[Ranked]:
-        """Rank exactly. `scorer` gives the formula for a slice of the queries."""
-        pool = self._pool(selection, len(inputs))
-        ranked = []
-        for part in _parts(len(inputs), scan.QUERIES_PER_PASS):
-            given, score = inputs[part], self._counted(scorer(part))
-            rows, scores = scan.best(
-                score, len(given), pool, selection.k + len(given[0]), self._step
-            )
-            for item in zip(rows.tolist(), scores.tolist(), given, strict=True):
-                ranked.append(_finish(*item, selection, clamp))
+    ) -> Ranking:
+        """`nearest_many` for one query: a weighted sum of the inputs, or else a unit vector."""
+        if len(inputs) > MAX_TERMS:
+            if vector is None:
+                vector = scoring.weighted_direction(self.unit.take(inputs, axis=0), weights)
+            exclude = row_set([*inputs, *selection.exclude.tolist()])
+            inputs, weights, selection = (), (), selection._replace(exclude=exclude)
+        searcher, k = self._searcher, selection.k
+        found: Ranking | int | None
+        if searcher and k <= MAX_K:
+            pool, parameters = self._plan(searcher, weights, selection)
+            if self._meter:
+                self._meter(self._work(searcher, pool, parameters, k))
+            found = searcher.one(inputs, weights, vector, pool, parameters, k)
+            if found == GAVE_UP:
+                return self.nearest(inputs, weights, vector, selection._replace(exact=True))
+        else:
+            vectors = None if vector is None else vector[None]
+            queries = Queries(np.array([inputs], np.intp), weights, vectors)
+            (found,) = self._scan_cosines(queries, selection)
+        if not isinstance(found, list):
+            raise scoring.no_direction()
+        return found if selection.min_score is None else _at_least(found, selection.min_score)
+
+    def nearest_many(self, queries: Queries, selection: Selection) -> list[Ranking | None]:
+        """Rank by cosine with each query, leaving out its inputs. None if it has no direction."""
+        searcher, k, count = self._searcher, selection.k, len(queries.inputs)
+        if not searcher or k > MAX_K:
+            return self._scan_cosines(queries, selection)
+        pool, parameters = self._plan(searcher, queries.weights, selection)
+        if parameters is SCAN and count >= _FEWEST_FOR_MATRIX_PRODUCT:
+            return self._scan_cosines(queries, selection)
+        work = self._work(searcher, pool, parameters, k)
+        step = min(searcher.queries_per_call(k), max(1, 64 * self._step // work))
+
+        def search(part: slice) -> Any:
+            asked = queries.part(part)
+            self._spend(len(asked.inputs) * work)
+            return searcher.many(asked, pool, parameters, k)
+
+        # A server has a worker for each core already.
+        each = map if self._meter or count <= step else parallel.ordered_map
+        ranked: list[Ranking | None] = []
+        unfinished = []
+        for found in each(search, _parts(count, step)):
+            for answer in found.rankings():
+                if answer == GAVE_UP:
+                    unfinished.append(len(ranked))
+                least = selection.min_score
+                ranked.append(_at_least(answer, least) if isinstance(answer, list) else None)
+        if unfinished:
+            rest = queries.part(np.array(unfinished))
+            scanned = self.nearest_many(rest, selection._replace(exact=True))
+            for at, answer in zip(unfinished, scanned, strict=True):
+                ranked[at] = answer
         return ranked
 
+    def analogies(self, rows: Rows, method: Method, selection: Selection) -> list[Ranking | None]:
+        """Rank answers to each (a, b, c) by any of the formulas. None if it has no direction."""
+        if method == "add":
+            return self.nearest_many(Queries(rows, scoring.ANALOGY_WEIGHTS), selection)
+        vectors, lengths = self.unit[rows], self.lengths[rows]
+        valid = np.ones(len(rows), bool)
+        if method == "direction":
+            offsets, valid = scoring.directions(scoring.offsets(vectors, lengths), 1)
+            vectors[:, 0], vectors[:, 1] = offsets, vectors[:, 2]
+        rows, vectors, lengths = rows[valid], vectors[valid], lengths[valid]
+
+        def scorer(part: slice, first: int = 0) -> scan.Scorer:
+            part = slice(first + part.start, first + part.stop)
+            if method == "mul":
+                return scoring.multiplicative(vectors[part])
+            return scoring.directional(vectors[part, 0], vectors[part, 1], lengths[part, 2])
+
+        searcher, clamp = self._searcher, method != "mul"
+        if not searcher or selection.k > MAX_K or len(rows) >= _FEWEST_FOR_MATRIX_PRODUCT:
+            return _spread(self._scan(scorer, rows, selection, clamp), valid)
+        pool, ranked = searcher.pool(selection), []
+        for at, inputs in enumerate(rows.tolist()):
+            self._spend(3 * self._work(searcher, pool, SCAN, selection.k))
+            listed = searcher.shortlist(method, inputs, vectors[at], pool, selection.k)
+            narrowed = selection if listed is None else selection._replace(among=listed)
+            ranked += self._scan(partial(scorer, first=at), rows[at : at + 1], narrowed, clamp)
+        return _spread(ranked, valid)
+
     def rank(self, row: int, other: int) -> int:
-        self._meter(self.unit.nbytes)
-        scores = self.unit[row] @ self._columns
+        if row == other:
+            return 1
+        if searcher := self._searcher:
+            self._spend(self._work(searcher, searcher.everything, SCAN, 0))
+            return 1 + searcher.count_closer(row, other, searcher.everything)
+        self._spend(self.unit.nbytes)
+        scores = self.unit @ self.unit[row]
         closer = scores > scores[other]
         closer[row] = False
-        return 1 if row == other else 1 + int(np.count_nonzero(closer))
+        return 1 + int(np.count_nonzero(closer))
 
-    def _from_list(self, row: int, selection: Selection) -> Ranked | None:
+    def _plan(
+        self, searcher: "Searcher", weights: tuple[float, ...], selection: Selection
+    ) -> tuple[Any, SearchParameters]:
+        """The rows that may be results, and how to search them."""
         k, exact, _, exclude, among, within_first = selection
-        if (
-            row >= self._stored
-            or k > self._list_length
-            or exact
-            or within_first
-            or among is not None
-        ):
-            return None
-        start = row * self._list_length
-        rows = self._list_rows[start : start + k].tolist()
-        scores: list[Any] = self._list_scores[start : start + k].tolist()
-        # -inf if the clusters visited held too few words.
-        if scores[-1] == -math.inf or (exclude and not exclude.isdisjoint(rows)):
-            return None
-        return _finish(rows, scores, (), selection)
+        if exact or not self._graph:
+            return searcher.pool(selection), SCAN
+        shape = "word" if weights is _WORD else graph.shape_of(weights)
+        if exclude is NO_ROWS and among is None and not within_first:
+            if (parameters := self._unfiltered.get((shape, k))) is None:
+                limit = searcher.visit_limit(self._size)
+                parameters = self._graph.parameters(shape, k, self._size, limit)
+                self._unfiltered[shape, k] = parameters
+            return searcher.everything, parameters
+        pool = searcher.pool(selection)
+        limit = searcher.visit_limit(len(pool.among) or pool.stop)
+        return pool, self._graph.parameters(shape, k, selection.qualifying(self._size), limit)
 
-    def _setting(
-        self, selection: Selection, inputs: int, margin: int = 1
-    ) -> storage.Setting | None:
-        """The lightest setting that was tuned at least as deep as this ranking reaches."""
-        if selection.exact or selection.among is not None or selection.within_first:
-            return None
-        left_out = len(selection.exclude) + max(0, inputs - _TUNED_INPUTS)
-        depth = margin * selection.k + _DEPTH_PER_EXCLUSION * left_out
-        for setting in self._settings:
-            if depth <= setting.depth:
-                return setting
-        return None
+    def _work(self, searcher: "Searcher", pool: Any, parameters: SearchParameters, k: int) -> int:
+        scanned = (len(pool.among) or pool.stop) * searcher.width
+        return (parameters.visits * _BYTES_PER_VISIT or scanned) + k * _BYTES_PER_RESULT + 1
 
-    def _pool(self, selection: Selection, queries: int) -> scan.Pool:
-        stop = selection.within_first or len(self.unit)
-        banned = np.array(sorted(selection.exclude), np.int64) if selection.exclude else _NO_ROWS
+    def _named(self, rows: list[int], scores: list[float], selection: Selection) -> Ranking:
+        return _at_least(ranking(self._vocabulary.words(rows), scores), selection.min_score)
+
+    def _spend(self, work: int) -> None:
+        if self._meter:
+            self._meter(work)
+
+    def _scan_cosines(self, queries: Queries, selection: Selection) -> list[Ranking | None]:
+        inputs, weights, given = queries
+        vectors, valid = given, np.ones(len(inputs), bool)
+        if vectors is None:
+            sums = np.array(weights, np.float32) @ self.unit[inputs]
+            vectors, valid = scoring.directions(sums, sum(map(abs, weights)))
+        asked = vectors[valid]
+        scanned = self._scan(lambda part: scoring.cosines(asked[part]), inputs[valid], selection)
+        return _spread(scanned, valid)
+
+    def _scan(
+        self,
+        scorer: Callable[[slice], scan.Scorer],
+        inputs: Rows,
+        selection: Selection,
+        clamp: bool = True,
+    ) -> list[Ranking]:
+        """Rank exactly, in float32. `scorer` gives the formula for a slice of the queries."""
+        pool = self._float_pool(selection, len(inputs))
+        ranked = []
+        for part in _parts(len(inputs), scan.QUERIES_PER_PASS):
+            given, score = inputs[part].tolist(), self._counted(scorer(part))
+            depth = selection.k + inputs.shape[1]
+            rows, scores = scan.best(score, len(given), pool, depth, self._step)
+            for item in zip(rows.tolist(), scores.tolist(), given, strict=True):
+                ranked.append(self._named(*_finish(*item, selection.k, clamp), selection))
+        return ranked
+
+    def _float_pool(self, selection: Selection, queries: int) -> scan.Pool:
+        stop, banned = selection.within_first or self._size, selection.exclude
         among = None if selection.among is None else selection.among[selection.among < stop]
         size = stop if among is None else len(among)
         results = min(size, selection.k)
-        self._meter(queries * (size * self.unit.strides[0] + results * _BYTES_PER_RESULT))
+        self._spend(queries * (size * self.unit.strides[0] + results * _BYTES_PER_RESULT))
         if among is None:
-            return scan.Pool(self._columns[:, :stop], self.lengths[:stop], banned)
+            return scan.Pool(self.unit[:stop].T, self.lengths[:stop], banned)
         among = np.setdiff1d(among, banned, assume_unique=True) if len(banned) else among
-        return scan.Pool(self.unit.take(among, axis=0).T, self.lengths[among], _NO_ROWS, among)
+        return scan.Pool(self.unit.take(among, axis=0).T, self.lengths[among], NO_ROWS, among)
 
     def _counted(self, scorer: scan.Scorer) -> scan.Scorer:
         def score(columns: Floats, lengths: Floats) -> Floats:
-            self._meter(columns.nbytes)
+            self._spend(columns.nbytes)
             return scorer(columns, lengths)
 
         return score
 
 
 def _parts(size: int, step: int) -> Iterator[slice]:
-    return (slice(start, start + step) for start in range(0, size, step))
+    return (slice(start, min(start + step, size)) for start in range(0, size, step))
+
+
+def _spread(ranked: list[Ranking], valid: Any) -> list[Ranking | None]:
+    """The rankings of the valid queries, each in its place."""
+    answers = iter(ranked)
+    return [next(answers) if is_valid else None for is_valid in valid]
 
 
 def _finish(
-    rows: list[int],
-    scores: list[float],
-    inputs: Sequence[int],
-    selection: Selection,
-    clamp: bool = True,
-) -> Ranked:
-    """Cut sorted candidates down to the answer."""
-    for row in selection.exclude.intersection(rows).union(inputs) if selection.exclude else inputs:
+    rows: list[int], scores: list[float], inputs: list[int], k: int, clamp: bool
+) -> tuple[list[int], list[float]]:
+    """Cut a scan's sorted candidates down to the answer."""
+    for row in inputs:
         if row in rows:
             at = rows.index(row)
             del rows[at], scores[at]
-    del scores[selection.k :]
+    del scores[k:]
     while scores and scores[-1] == -math.inf:
         scores.pop()
     if clamp and scores and (scores[0] > 1 or scores[-1] < -1):
         scores = [max(-1.0, min(1.0, score)) for score in scores]
-    if selection.min_score is not None:
-        scores = [score for score in scores if score >= selection.min_score]
-    del rows[len(scores) :]
-    return rows, scores
+    return rows[: len(scores)], scores
+
+
+def _at_least(ranked: Ranking, min_score: float | None) -> Ranking:
+    return ranked if min_score is None else [each for each in ranked if each.score >= min_score]

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from nearword.errors import InvalidQueryError
-from nearword.index.arrays import Floats, norms
+from nearword.index.arrays import Array, Floats, norms
 from nearword.index.scan import Scorer
 
 CANCELLED = 1e-6
 """A sum this much shorter than its terms is rounding noise, not a direction."""
 
-ANALOGY_WEIGHTS = np.array([-1, 1, 1], np.float32)
+MUL_EPSILON = 1e-6
+ANALOGY_WEIGHTS = (-1.0, 1.0, 1.0)
 
 
 def no_direction() -> InvalidQueryError:
@@ -27,10 +28,22 @@ def direction(vector: Floats, terms: float = 0.0) -> Floats:
     return vector * (1 / length)
 
 
+def directions(sums: Floats, terms: float) -> tuple[Floats, Array]:
+    """`direction` of each row, and which rows have one."""
+    lengths = norms(sums)
+    valid = lengths > CANCELLED * terms
+    return (sums / np.where(valid, lengths, 1)[:, None]).astype(np.float32), valid
+
+
+def relative(weights: Sequence[float]) -> tuple[float, ...]:
+    """Weights of any size, scaled so that float32 holds them."""
+    largest = max(map(abs, weights)) or 1
+    return tuple(weights if largest == 1 else [weight / largest for weight in weights])
+
+
 def weighted_direction(units: Floats, weights: Sequence[float]) -> Floats:
     """The direction of a weighted sum of unit vectors, for weights of any size."""
-    largest = max(map(abs, weights)) or 1
-    scaled = [weight / largest for weight in weights]
+    scaled = relative(weights)
     return direction(np.array(scaled, np.float32).dot(units), sum(map(abs, scaled)))
 
 
@@ -53,7 +66,7 @@ def multiplicative(triples: Floats) -> Scorer:
         for shifted in (a, b, c):
             shifted += 0.5
         np.maximum(a, 0, out=a)  # rounding can take a cosine below -1
-        a += 1e-6
+        a += MUL_EPSILON
         b *= c
         b /= a
         return b

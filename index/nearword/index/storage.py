@@ -1,10 +1,13 @@
 """The files of one version, as docs/index-format.md describes them."""
 
 import json
+import math
 import mmap
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -13,7 +16,7 @@ from numpy.typing import NDArray
 from nearword.errors import InvalidIndexError
 from nearword.results import Info
 
-FORMAT = 1
+FORMAT = 2
 LIST_LENGTH = 10
 
 MANIFEST = "manifest.json"
@@ -22,28 +25,12 @@ OFFSETS = "offsets.u64"
 LOOKUP = "lookup.i32"
 VECTORS = "vectors.f32"
 LENGTHS = "lengths.f64"
-COLUMNS = "columns.f32"
-SEARCH = "search.faiss"
+CODES = "codes.i8"
+CODE_SCALES = "code-scales.f32"
 LIST_ROWS = "list-rows.i32"
 LIST_SCORES = "list-scores.f32"
 
-_TYPES = {".u64": "<u8", ".i32": "<i4", ".f32": "<f4", ".f64": "<f8"}
-
-
-class Setting(NamedTuple):
-    """How hard the approximate search works for rankings of up to `depth` words.
-
-    With `best` the query's highest inner product with a centroid, it visits the clusters that
-    reach `slope * best - offset`, at most `probes` of them, and rescores `candidates` words.
-    """
-
-    depth: int
-    slope: float
-    offset: float
-    probes: int
-    candidates: int
-    floor: float
-    """A query whose `best` is lower is unlike all that were tuned on, and is scanned."""
+_TYPES = {".utf8": "u1", ".i8": "i1", ".u64": "<u8", ".i32": "<i4", ".f32": "<f4", ".f64": "<f8"}
 
 
 @dataclass
@@ -52,32 +39,50 @@ class Manifest:
     size: int
     dimension: int
     factory: str = "Flat"
-    faiss_version: str | None = None
-    settings: list[Setting] = field(default_factory=list)
     recall: dict[str, float] = field(default_factory=dict)
     stored_lists: int = 0
+    code_error: float | None = None
+    graph: dict[str, Any] | None = None
+    """`graph.py` reads and writes this part."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """The arguments of the build."""
     checksums: dict[str, str] = field(default_factory=dict)
+    format: int = FORMAT
 
     def write(self, path: Path) -> None:
-        fields = asdict(self) | {"settings": [setting._asdict() for setting in self.settings]}
-        content = {"format": FORMAT, **fields, "checksum": _checksum_of(fields)}
+        values = {key: value for key, value in asdict(self).items() if key != "format"}
+        content = {"format": self.format, **values, "checksum": _checksum_of(values)}
         (path / MANIFEST).write_text(json.dumps(content, indent=2) + "\n")
 
     @classmethod
     def read(cls, path: Path) -> "Manifest":
+        """Keys that this release does not know are passed over, so later ones can add some."""
         try:
-            fields = json.loads((path / MANIFEST).read_bytes())
-            format_version, checksum = fields.pop("format"), fields.pop("checksum", None)
+            values = json.loads((path / MANIFEST).read_bytes())
+            format_version, checksum = values.pop("format"), values.pop("checksum", None)
+            if format_version not in range(1, FORMAT + 1):
+                raise InvalidIndexError(
+                    f"{path} has format {format_version!r} and this release reads up to format "
+                    f"{FORMAT}; upgrade nearword or build the index again"
+                )
+            known = {each.name: values[each.name] for each in fields(cls) if each.name in values}
+            manifest = cls(**known, format=format_version)
+            is_sound = checksum == _checksum_of(values) and manifest._is_plausible()
         except (ValueError, LookupError, AttributeError, TypeError):
-            raise _damaged(path / MANIFEST) from None
-        if format_version != FORMAT:
-            raise InvalidIndexError(
-                f"{path} has format {format_version!r} and this release reads format {FORMAT}; "
-                "upgrade nearword or build the index again"
-            )
-        if checksum != _checksum_of(fields):
-            raise _damaged(path / MANIFEST)
-        return cls(**fields | {"settings": [Setting(**item) for item in fields["settings"]]})
+            is_sound = False
+        if not is_sound:
+            raise damaged(path / MANIFEST)
+        return manifest
+
+    def _is_plausible(self) -> bool:
+        return (
+            all(type(count) is int for count in (self.size, self.dimension, self.stored_lists))
+            and min(self.size, self.dimension) > 0
+            and 0 <= self.stored_lists <= self.size < 2**31
+            and 0 <= (self.code_error or 0) < math.inf
+            and {WORDS, OFFSETS, VECTORS, LENGTHS} <= self.checksums.keys()
+            and all(Path(name).name == name for name in self.checksums)
+        )
 
     def info(self, version: int) -> Info:
         content = [self.checksums[name] for name in (WORDS, OFFSETS, VECTORS, LENGTHS)]
@@ -85,7 +90,7 @@ class Manifest:
             size=self.size,
             dimension=self.dimension,
             version=version,
-            kind="approximate" if self.settings else "exact",
+            kind="approximate" if self.recall else "exact",
             factory=self.factory,
             recall=dict(sorted(self.recall.items())),
             stored_lists=self.stored_lists,
@@ -97,21 +102,38 @@ class Manifest:
 class Version:
     """One version, verified and memory-mapped. It stays usable after its files are deleted."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, manifest: Manifest, files: Mapping[str, mmap.mmap]) -> None:
+        self.path, self.manifest, self.files = path, manifest, files
+
+    @classmethod
+    def open(cls, path: Path) -> "Version":
         try:
-            self.manifest = Manifest.read(path)
-            self.files = {name: mapped(path / name) for name in self.manifest.checksums}
+            manifest = Manifest.read(path)
+            files = {name: mapped(path / name) for name in manifest.checksums}
         except OSError as error:
             raise InvalidIndexError(f"cannot read {error.filename}: {error.strerror}") from None
         # Hashing through the map also faults every page in, so no first query is slow.
-        for name, content in self.files.items():
+        for name, content in files.items():
             digest = xxhash.xxh3_64()
             digest.update(content)  # unlike the one-call form, this lets other threads run
-            if digest.hexdigest() != self.manifest.checksums[name]:
-                raise _damaged(path / name)
+            if digest.hexdigest() != manifest.checksums[name]:
+                raise damaged(path / name)
+        version = cls(path, manifest, files)
+        version.array(VECTORS, manifest.size, manifest.dimension)
+        version.array(LENGTHS, manifest.size)
+        return version
 
     def array(self, name: str, *shape: int) -> NDArray[Any]:
-        return np.frombuffer(self.files[name], element_type(name)).reshape(shape or -1)
+        """A file as an array, which must have this shape. -1 stands for any length."""
+        try:
+            return np.frombuffer(self.files[name], element_type(name)).reshape(shape or -1)
+        except (KeyError, ValueError):
+            raise damaged(self.path / name) from None
+
+    def require(self, condition: object, name: str) -> None:
+        """Checksums catch accidents. This catches files that agree with them, but not in sense."""
+        if not condition:
+            raise damaged(self.path / name)
 
 
 def element_type(name: str) -> str:
@@ -121,14 +143,18 @@ def element_type(name: str) -> str:
 def mapped(path: Path) -> mmap.mmap:
     with path.open("rb") as file:
         try:
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         except ValueError:
-            raise _damaged(path) from None
+            raise damaged(path) from None
+    # A walk reads rows all over a file, and with small pages most reads would also miss the TLB.
+    with suppress(AttributeError, OSError):  # only Linux, and only some file systems, take the hint
+        content.madvise(mmap.MADV_HUGEPAGE)
+    return content
 
 
 def _checksum_of(value: object) -> str:
     return xxhash.xxh3_64_hexdigest(json.dumps(value, sort_keys=True).encode())
 
 
-def _damaged(path: Path) -> InvalidIndexError:
+def damaged(path: Path) -> InvalidIndexError:
     return InvalidIndexError(f"{path} is damaged or incomplete; build the index again")

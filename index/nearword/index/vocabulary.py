@@ -32,6 +32,10 @@ class Vocabulary:
     def __init__(self, version: storage.Version) -> None:
         self.size = version.manifest.size
         self._slots = _SLOTS_PER_WORD * self.size
+        self.longest_word = check_words(version)
+        table = version.array(storage.LOOKUP)  # every lookup must end, and at a row of the index
+        is_whole = len(table) >= self._slots and table[-1] < 0 and table.max() < self.size
+        version.require(is_whole and table.min() >= -1, storage.LOOKUP)
         self._text = version.files[storage.WORDS]
         # A memoryview gives single items several times faster than an array does.
         self._table = memoryview(version.files[storage.LOOKUP]).cast("i")
@@ -83,6 +87,23 @@ class Vocabulary:
     @cached_property
     def _alphabet(self) -> str:
         return spelling.alphabet(self.words(range(0, self.size, self.size // 1000 + 1)))
+
+
+def check_words(version: storage.Version) -> int:
+    """Require that the offsets cut the text into words of UTF-8. Gives the bytes of the longest."""
+    size, text = version.manifest.size, version.array(storage.WORDS)
+    offsets = version.array(storage.OFFSETS, size + 1)
+    is_ordered = offsets[-1] == len(text) and (offsets[:-1] < offsets[1:]).all()
+    version.require(is_ordered, storage.OFFSETS)
+    # In UTF-8, a byte that starts with the bits 10 continues a character.
+    version.require((text[offsets[:-1]] >> 6 != 0b10).all(), storage.OFFSETS)
+    try:
+        str(text.data, "utf-8")
+    except UnicodeDecodeError:
+        version.require(False, storage.WORDS)
+    longest = int(np.diff(offsets).max())
+    version.require(longest <= arguments.MAX_WORD_BYTES, storage.OFFSETS)
+    return longest
 
 
 def unknown_among(words: Sequence[str], rows: Sequence[int]) -> list[str]:

@@ -9,7 +9,8 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from nearword.errors import BuildError
-from nearword.index_builder import publishing, reading
+from nearword.index import codes
+from nearword.index_builder import publishing, reading, search
 from nearword.index_builder.writer import Writer
 from nearword.results import Info
 
@@ -33,7 +34,7 @@ def build(
 
     `exact` builds no search structure, so every ranking scans. Otherwise the search is tuned
     until recall@10 reaches `recall`, and the neighbours of the first `stored_lists` words are
-    worked out now; by default, of as many as a fixed amount of work allows.
+    worked out now; by default, of the first 20,000.
     """
     if not 0.5 <= recall <= 1:
         raise BuildError(f"recall must be between 0.5 and 1, not {recall}")
@@ -50,10 +51,15 @@ def build(
             with closing(chunks):
                 writer = Writer(staging, report, chunks)
             report.log()
+            if writer.manifest.size > codes.SMALL_VOCABULARY:
+                writer.add_codes()
             if not exact:
-                from nearword.index_builder import search  # FAISS is slow to import
-
                 search.add_search(writer, recall, stored_lists)
+            writer.manifest.options = {
+                "exact": bool(exact),
+                "recall": float(recall),
+                "stored_lists": stored_lists,
+            }
             manifest = writer.finish()
             del writer  # unmaps the vectors before publishing maps the previous ones
     except OSError as error:

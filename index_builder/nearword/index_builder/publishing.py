@@ -57,7 +57,7 @@ def rollback(index: str | os.PathLike[str]) -> Info:
         previous = folder.previous_version(root)
         if previous is None:
             raise BuildError(f"{root} holds no earlier version to return to")
-        info = Index(storage.Version(root / previous.name), previous.number).info()
+        info = Index(storage.Version.open(root / previous.name), previous.number).info()
         _point_to(root, previous)
     return info
 
@@ -86,7 +86,7 @@ def _last_good(root: Path, versions: list[folder.VersionId]) -> folder.VersionId
     for version in reversed(versions):
         if current is None or version <= current:
             with suppress(InvalidIndexError):
-                storage.Version(root / version.name)
+                storage.Version.open(root / version.name)
                 return version
     return current
 

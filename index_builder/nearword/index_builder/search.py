@@ -1,99 +1,105 @@
 """Chooses what makes rankings fast for one set of vectors, and adds it to a version."""
 
 import logging
-from collections.abc import Callable
-from functools import partial
-from typing import Literal
+from collections.abc import Callable, Iterator
+from itertools import chain, product
+from typing import Literal, get_args
 
-import faiss
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from nearword.index import storage
+from nearword.index import graph, storage
 from nearword.index.arrays import Floats, Rows
-from nearword.index.clusters import Clusters
+from nearword.index.parallel import ordered_map
+from nearword.index.selection import Queries
+from nearword.index.vocabulary import Vocabulary
 from nearword.index_builder import workloads
-from nearword.index_builder.clustering import build_clusters
-from nearword.index_builder.parallel import ordered_map
 from nearword.index_builder.progress import progress
-from nearword.index_builder.tuning import Tuner
 from nearword.index_builder.writer import Writer
 
-SMALL_VOCABULARY = 20_000
-"""Up to this many words, a scan is about as fast as a search."""
+EXACT_UP_TO = 20_000
+"""Up to this many words, a scan is about as fast as a walk."""
+DEFAULT_STORED_LISTS = 20_000
 
-# The default work for stored lists, in bytes of codes scanned: one or two minutes on two cores.
-_LIST_BUDGET = 5e12
-# BLAS multiplies this many bytes of vectors in the time that fast-scan takes for a byte of codes.
-_BLAS_ADVANTAGE = 6
+# The first words are asked for most, so their lists are exact, up to this many multiplications:
+# enough for 20,000 of the 400,000 words of GloVe 6B at 300 dimensions.
+_EXACT_LISTS_WORK = 2.4e12
 
 log = logging.getLogger("nearword")
 
-Wanted = int | Literal["all"] | None
-Search = Callable[[Floats], tuple[Rows, Floats]]
+Lists = Iterator[tuple[Rows, Floats]]
+"""The neighbours and scores of the first rows, a block of rows at a time."""
 
 
-def add_search(writer: Writer, goal: float, stored_lists: Wanted) -> None:
-    if len(writer.unit) > SMALL_VOCABULARY and goal < 1:
-        if _add_clusters(writer, goal, stored_lists):
-            return
+def add_search(writer: Writer, goal: float, stored_lists: int | Literal["all"] | None) -> None:
+    size = len(writer.unit)
+    wanted = DEFAULT_STORED_LISTS if stored_lists is None else stored_lists
+    rows = np.arange(size if wanted == "all" else min(size, wanted))
+    walked_lists = _add_graph(writer, goal) if size > EXACT_UP_TO and goal < 1 else None
+    if len(rows) and size > 1:
+        lists = _exact_lists(writer, rows)
+        if walked_lists:
+            exact = min(DEFAULT_STORED_LISTS, int(_EXACT_LISTS_WORK / writer.unit.size))
+            lists = chain(_exact_lists(writer, rows[:exact]), walked_lists(rows[exact:]))
+        with progress("Neighbour lists", len(rows)) as bar:
+            for found, scores in lists:
+                writer.append(storage.LIST_ROWS, found)
+                writer.append(storage.LIST_SCORES, scores)
+                bar.update(len(found))
+        writer.manifest.stored_lists = len(rows)
+
+
+def _add_graph(writer: Writer, goal: float) -> Callable[[Rows], Lists] | None:
+    """Build and tune the graph. Gives the way to find neighbour lists with it, if it is kept."""
+    # FAISS and numba are slow to import, and a small build needs neither.
+    from nearword.index.searcher import Searcher
+    from nearword.index_builder import linking, tuning
+
+    unit, manifest = writer.unit, writer.manifest
+    structure = linking.add_graph(writer)
+    written = writer.so_far()
+    searcher = Searcher(written, Vocabulary(written), structure)
+    sampler = workloads.Sampler(unit, writer.lengths, np.random.default_rng(0))
+    tuner = tuning.Tuner(searcher, sampler, len(unit), goal)
+    cases = list(product(get_args(graph.Shape), graph.DEPTHS))
+    with progress("Tuning", len(cases), " settings") as bar:
+        for shape, depth in cases:
+            # A graph that fails a ranking of 10 is not trusted with a deeper one.
+            is_first = depth == graph.DEPTHS[0]
+            is_trusted = is_first or (shape, graph.DEPTHS[0]) in structure.tuned
+            if is_trusted and (result := tuner.tune(shape, depth)):
+                structure.tuned[shape, depth] = result[0]
+                manifest.recall |= result[1] if is_first else {}
+            bar.update()
+    if not structure.tuned:
         log.warning("no approximate search reached a recall of %s, so the index is exact", goal)
-    search = partial(workloads.exact_search, writer.unit, writer.lengths, k=storage.LIST_LENGTH + 1)
-    count = _how_many(stored_lists, len(writer.unit), writer.unit.nbytes / _BLAS_ADVANTAGE)
-    _add_lists(writer, search, np.arange(count))
+        writer.remove(graph.FAISS_FILE)
+        writer.remove(graph.COPIES_FILE)
+        return None
+    structure.describe(manifest)
+
+    k, limit = storage.LIST_LENGTH, searcher.visit_limit(len(unit))
+    usual = structure.parameters("word", k, len(unit), limit)
+    if usual is graph.SCAN:
+        return None
+
+    def search(rows: Rows) -> tuple[Rows, Floats]:
+        found, scores = np.empty((len(rows), k), np.int32), np.empty((len(rows), k), np.float32)
+        left = np.arange(len(rows))
+        for parameters in (usual, graph.SCAN):
+            queries = Queries(rows[left, None], (1.0,))
+            answers = searcher.many(queries, searcher.everything, parameters, k)
+            found[left], scores[left] = answers.rows, answers.scores
+            left = left[answers.counts < 0]
+        return found, scores
+
+    return lambda rows: ordered_map(search, _blocks(rows, searcher.queries_per_call(k)))
 
 
-def _add_clusters(writer: Writer, goal: float, stored_lists: Wanted) -> bool:
-    unit, manifest, rng = writer.unit, writer.manifest, np.random.default_rng(0)
-    index, factory, assigned = build_clusters(unit, rng)
-    clusters = Clusters(index, unit)
-    tuner = Tuner(clusters, assigned, workloads.samples(unit, writer.lengths, rng))
-    shallow = tuner.tune(storage.LIST_LENGTH, goal)
-    lists = tuner.tune(storage.LIST_LENGTH, goal, workloads.WORD_WORKLOADS, adaptive=False)
-    if shallow is None or lists is None:
-        return False
-    deep = tuner.tune(workloads.DEPTH, goal)
-
-    faiss.write_index(index, faiss.PyCallbackIOWriter(partial(writer.append, storage.SEARCH)))
-    manifest.factory, manifest.faiss_version = factory, faiss.__version__
-    manifest.settings = [tuned[0] for tuned in (shallow, deep) if tuned]
-    setting, list_recall = lists
-    # A word may be answered either way, so the lower figure is the one to promise.
-    manifest.recall = {name: min(r, list_recall.get(name, 1)) for name, r in shallow[1].items()}
-
-    count = _how_many(stored_lists, len(unit), setting.probes * clusters.bytes_per_cluster)
-    _add_lists(
-        writer,
-        lambda queries: clusters.search_many(queries, setting, setting.candidates + 1),
-        assigned[:count].argsort(),  # words of one cluster visit the same clusters, still in cache
-    )
-    return True
+def _exact_lists(writer: Writer, rows: Rows) -> Lists:
+    unit, k = writer.unit, min(storage.LIST_LENGTH, len(writer.unit) - 1)
+    for block in _blocks(rows, 1024):
+        yield workloads.exact_search(unit, writer.lengths, unit[block], block[:, None], k)
 
 
-def _how_many(wanted: Wanted, size: int, work_per_word: float) -> int:
-    if wanted is None:
-        return min(size, int(_LIST_BUDGET / work_per_word))
-    return size if wanted == "all" else min(size, wanted)
-
-
-def _add_lists(writer: Writer, search: Search, order: Rows) -> None:
-    """Store the neighbours of the first rows, working through them in this order."""
-    length = min(storage.LIST_LENGTH, len(writer.unit) - 1)
-    if not len(order) or not length:
-        return
-    list_rows = np.empty((len(order), length), np.int32)
-    list_scores = np.empty((len(order), length), np.float32)
-
-    def fill(start: int) -> int:
-        faiss.omp_set_num_threads(1)  # for this thread only
-        words = order[start : start + 512]
-        found = workloads.without_inputs(*search(writer.unit[words]), words[:, None], length)
-        list_rows[words], list_scores[words] = found
-        return len(words)
-
-    with threadpool_limits(1, "blas"), progress("Neighbour lists", len(order)) as bar:
-        for done in ordered_map(fill, range(0, len(order), 512)):
-            bar.update(done)
-    writer.append(storage.LIST_ROWS, list_rows)
-    writer.append(storage.LIST_SCORES, list_scores)
-    writer.manifest.stored_lists = len(order)
+def _blocks(rows: Rows, size: int) -> Iterator[Rows]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))

@@ -1,106 +1,102 @@
-"""Finds the cheapest search setting that reaches a recall goal on every workload."""
+"""Finds the least effort at which the graph walk reaches a recall goal on every workload."""
 
 import math
-from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from nearword.index import graph
 from nearword.index.arrays import Floats, Rows
-from nearword.index.clusters import Clusters
-from nearword.index.storage import Setting
-from nearword.index_builder.workloads import Sample, Workload
+from nearword.index.graph import Shape, Tuned
+from nearword.index.parallel import ordered_map
+from nearword.index.searcher import Searcher
+from nearword.index_builder.workloads import Sampler, Workload
 
-_ATTEMPTS = 4
-# Of the misses that the goal allows, the share to aim for. The rest is a margin for chance.
-_AIM = 0.65
-# Of those, the share that may come from unvisited clusters and not from the coarse codes.
-_ROUTING_SHARE = 0.8
-_SLOPES = np.linspace(0.4, 1.8, 15).tolist()
-_EVERY_CLUSTER = 2.0  # an offset that no two products can differ by
+# A deeper ranking averages over more results, so it needs fewer queries for the same certainty.
+_QUERIES = {10: 500, 100: 80, 1000: 16}
+_SLACKS = [round(1 + 0.02 * 1.07**step, 4) for step in range(75)]  # 1.02 to 4
+_RAMPS = [round(32 * 1.3**step) for step in range(12)]  # visits for each result, 32 to 570
+# Of the misses that the goal allows, the share that the slack may spend, and that the slack and
+# the ramp may spend together. The rest is a margin for chance, and for queries unlike the samples.
+_SLACK_SHARE, _RAMP_SHARE = 0.55, 0.65
+_ATTEMPTS = 3
+_MOST_SCANNED = 0.5  # a walk that gives up more often than this is slower than scanning at once
 
 
 class Tuner:
-    def __init__(self, clusters: Clusters, assigned: Rows, samples: Iterator[Sample]) -> None:
-        self._clusters = clusters
-        self._assigned = assigned
-        self._sizes = np.bincount(assigned, minlength=clusters.centroids.shape[1])
-        self._fresh = samples
-        self._samples: list[Sample] = []
+    """Runs the very kernel that queries run."""
 
-    def tune(
-        self, depth: int, goal: float, only: Sequence[str] = (), adaptive: bool = True
-    ) -> tuple[Setting, dict[str, float]] | None:
-        """A setting, and its recall on queries that it was not tuned on; None if none will do."""
-        for attempt in range(1, _ATTEMPTS + 1):
-            misses = (1 - goal) * _AIM**attempt
-            workloads = list(self._sample(0, only).values())
-            route = self._cheapest_route(workloads, depth, misses * _ROUTING_SHARE, adaptive)
-            setting = self._fewest_candidates(workloads, route, misses)
-            if setting is None:
+    def __init__(self, searcher: Searcher, sampler: Sampler, size: int, goal: float) -> None:
+        self._searcher, self._sampler, self._goal = searcher, sampler, goal
+        self._limit = searcher.visit_limit(size)
+
+    def tune(self, shape: Shape, depth: int) -> tuple[Tuned, dict[str, float]] | None:
+        """The effort, and its recall on queries that it was not tuned on; None to scan."""
+        workloads = list(self._sampler.draw(shape, _QUERIES[depth], depth).values())
+        for _ in range(_ATTEMPTS):
+            slack = self._least_slack(shape, depth, workloads)
+            if slack is None:
                 return None
-            unseen = self._sample(attempt, only)
-            recalls = {name: self._recall(workload, setting) for name, workload in unseen.items()}
-            if all(_lower_bound(recall) >= goal for recall in recalls.values()):
-                return setting, {name: round(float(r.mean()), 4) for name, r in recalls.items()}
+            effort = Tuned(slack, self._longest_ramp(shape, depth, workloads, slack), 0)
+            unseen = self._sampler.draw(shape, _QUERIES[depth], depth)
+            trials = {name: self._try(shape, depth, effort, each) for name, each in unseen.items()}
+            recalls, visits = zip(*trials.values(), strict=True)
+            if min((each > self._limit).mean() for each in visits) > _MOST_SCANNED:
+                return None
+            if all(_lower_bound(recall) >= self._goal for recall in recalls):
+                hardest = round(max(each.mean() for each in visits))
+                means = {name: round(float(trial[0].mean()), 4) for name, trial in trials.items()}
+                return Tuned(effort.slack, effort.ramp, hardest), means
+            # What failed to confirm it becomes part of what the next attempt must satisfy.
+            workloads += unseen.values()
         return None
 
-    def _sample(self, number: int, only: Sequence[str]) -> Sample:
-        while len(self._samples) <= number:
-            self._samples.append(next(self._fresh))
-        return {name: self._samples[number][name] for name in only or self._samples[number]}
+    def _least_slack(self, shape: Shape, depth: int, workloads: list[Workload]) -> float | None:
+        """Climbs from the bottom, where a trial is cheap, in long steps while far from the goal."""
+        allowed, step = (1 - self._goal) * _SLACK_SHARE, 0
+        for workload in workloads:
+            while (misses := self._misses(shape, depth, _SLACKS[step], 0, workload)) > allowed:
+                step += max(1, int(2.5 * math.log(misses / allowed)))
+                if step >= len(_SLACKS):
+                    return None
+        return _SLACKS[step]
 
-    def _cheapest_route(
-        self, workloads: list[Workload], depth: int, misses: float, adaptive: bool
-    ) -> Setting:
-        """Which clusters to visit. The exact answers' own clusters tell, with no search run."""
-        # Axes: workload, query, then cluster or exact answer.
-        affinity = np.stack([workload.queries for workload in workloads]) @ self._clusters.centroids
-        order = (-affinity).argsort(axis=2)
-        homes = self._assigned[np.stack([workload.rows[:, :depth] for workload in workloads])]
-        home_rank = np.take_along_axis(order.argsort(axis=2), homes, 2).reshape(len(workloads), -1)
-        home_affinity = np.take_along_axis(affinity, homes, 2)
-        affinity = np.take_along_axis(affinity, order, 2)
-        best, scanned = affinity[:, :, :1], self._sizes[order].cumsum(axis=2)
+    def _longest_ramp(
+        self, shape: Shape, depth: int, workloads: list[Workload], slack: float
+    ) -> int:
+        allowed, low, high = (1 - self._goal) * _RAMP_SHARE, 0, len(_RAMPS)
+        # Visits grow more slowly than the depth does.
+        ramps = [0] + [round(ramp * 10 * (depth / 10) ** 0.6) for ramp in _RAMPS]
+        while low < high:
+            middle = (low + high + 1) // 2
+            is_enough = all(
+                self._misses(shape, depth, slack, ramps[middle], workload) <= allowed
+                for workload in reversed(workloads)  # the easiest suffer first, and cost least
+            )
+            low, high = (middle, high) if is_enough else (low, middle - 1)
+        return ramps[low]
 
-        fewest = int(_needed(home_rank, misses)) + 1
-        fixed = Setting(depth, 0, _EVERY_CLUSTER, fewest, depth, -1)
-        if not adaptive:
-            return fixed
+    def _misses(
+        self, shape: Shape, depth: int, slack: float, ramp: int, workload: Workload
+    ) -> float:
+        recall, _ = self._try(shape, depth, Tuned(slack, ramp, 0), workload)
+        return 1 - float(recall.mean())
 
-        def cost(setting: Setting) -> float:
-            near = affinity[:, :, : setting.probes] >= setting.slope * best - setting.offset
-            last = np.maximum(near.sum(axis=2, keepdims=True) - 1, 0)
-            # The geometric mean: halving an easy query's work counts as much as a hard one's.
-            return float(np.log1p(np.take_along_axis(scanned, last, 2)).mean())
-
-        options = [fixed]
-        for probes in {min(math.ceil(fewest * more), len(self._sizes)) for more in (1.2, 1.6, 2.2)}:
-            for slope in _SLOPES:
-                gaps = (slope * best - home_affinity).reshape(len(workloads), -1)
-                offset = _needed(np.where(home_rank < probes, gaps, _EVERY_CLUSTER), misses)
-                options.append(Setting(depth, round(slope, 2), offset, probes, depth, -1))
-        return min(options, key=cost)._replace(floor=float(best.min()))
-
-    def _fewest_candidates(
-        self, workloads: list[Workload], route: Setting, misses: float
-    ) -> Setting | None:
-        for factor in (1.3, 1.6, 2, 2.5, 3.2, 4, 6, 8, 12, 16, 24, 32, 64):
-            setting = route._replace(candidates=round(route.depth * factor))
-            if all(self._recall(each, setting).mean() >= 1 - misses for each in workloads[::-1]):
-                return setting
-        return None
-
-    def _recall(self, workload: Workload, setting: Setting) -> Floats:
-        count = setting.candidates + workload.inputs.shape[1]
-        rows, scores = self._clusters.search_many(workload.queries, setting, count)
-        recall = workload.recall(rows, scores, setting.depth)
-        recall[scores[:, setting.depth + workload.inputs.shape[1] - 1] == -np.inf] = 1  # scanned
-        return recall
-
-
-def _needed(values: Floats | Rows, misses: float) -> float:
-    """The least bound that leaves out no more than this share of any workload's values."""
-    return float(np.quantile(values, 1 - misses, axis=1, method="higher").max())
+    def _try(
+        self, shape: Shape, depth: int, effort: Tuned, workload: Workload
+    ) -> tuple[Floats, Rows]:
+        """Each query's recall and visits. A walk that gives up is scanned, so misses nothing."""
+        searcher, parameters = self._searcher, graph.walk(shape, depth, effort, self._limit)
+        count = len(workload.lowest)
+        step = min(searcher.queries_per_call(depth), count // 8)
+        parts = [workload.queries.part(slice(at, at + step)) for at in range(0, count, step)]
+        found = ordered_map(
+            lambda q: searcher.many(q, searcher.everything, parameters, depth), parts
+        )
+        columns = zip(*((each.scores, each.counts, each.visits) for each in found), strict=True)
+        scores, counts, visits = map(np.concatenate, columns)
+        is_scanned = counts < 0
+        recall = np.where(is_scanned, 1, workload.recall(scores))
+        return recall, np.where(is_scanned, self._limit + 1, visits)
 
 
 def _lower_bound(recall: Floats) -> float:

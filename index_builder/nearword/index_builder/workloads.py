@@ -1,89 +1,105 @@
 """Queries to tune and confirm the search on, with their exact answers."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from nearword.index import scan, scoring
 from nearword.index.arrays import Floats, Rows, normalised
-from nearword.index_builder.progress import progress
+from nearword.index.graph import MOST_TERMS, Shape
+from nearword.index.selection import NO_ROWS, Queries
 
-DEPTH = 100
-WORD_WORKLOADS = ("common_words", "generic_words", "rare_words")
-_QUERIES = 600
+_TIE = 1e-6
+_NEAR = 10
 
 
 class Workload(NamedTuple):
-    queries: Floats
-    inputs: Rows
-    rows: Rows
-    """The exact top `DEPTH` of each query, without its inputs."""
-    scores: Floats
+    queries: Queries
+    lowest: Floats
+    """The score of each query's last exact result."""
 
-    def recall(self, rows: Rows, scores: Floats, depth: int) -> Floats:
-        """The recall of each query's sorted candidates. A word that ties the last counts."""
-        hits = (scores >= self.scores[:, depth - 1, None] - 1e-6) & ~_is_input(rows, self.inputs)
-        recall: Floats = np.minimum(hits.sum(axis=1), depth) / depth
+    def recall(self, scores: Floats) -> Floats:
+        """The recall of each query's results. A word that ties the last exact one counts."""
+        recall: Floats = (scores >= self.lowest[:, None] - _TIE).mean(axis=1)
         return recall
 
 
-Sample = dict[str, Workload]
+class Sampler:
+    """Draws fresh workloads of each shape. The hardest come first, which saves the tuner work."""
+
+    def __init__(self, unit: Floats, lengths: Floats, rng: np.random.Generator) -> None:
+        self._unit, self._lengths, self._rng = unit, lengths, rng
+        # Where a file is not in frequency order, this stands in for it: rare words make up the
+        # mean vector, so frequent ones point away from it.
+        self._by_generality = (unit @ unit[:: len(unit) // 20_000 + 1].mean(axis=0)).argsort()
+
+    def draw(self, shape: Shape, count: int, depth: int) -> dict[str, Workload]:
+        drawn = {"word": self._words, "sum": self._sums, "vector": self._vectors}[shape](count)
+        return {name: self._solved(queries, depth) for name, queries in drawn.items()}
+
+    def _words(self, count: int) -> dict[str, Queries]:
+        return {
+            "rare_words": Queries(self._rare(count, 1), (1.0,)),
+            "common_words": Queries(self._common(count, 1), (1.0,)),
+            "generic_words": Queries(self._by_generality[self._common(count, 1)], (1.0,)),
+        }
+
+    def _sums(self, count: int) -> dict[str, Queries]:
+        # Analogies as people ask them: familiar words, with b close to a.
+        a, c = self._familiar(count, 1), self._familiar(count, 1)
+        near, _ = exact_search(self._unit, self._lengths, self._unit[a[:, 0]], a, _NEAR)
+        b = near[np.arange(count), self._rng.integers(_NEAR, size=count)]
+        return {
+            "rare_analogies": Queries(self._rare(count, 3), scoring.ANALOGY_WEIGHTS),
+            "mixed_analogies": Queries(self._mixed(count, 3), scoring.ANALOGY_WEIGHTS),
+            "sums": Queries(self._mixed(count, 3), (1.0, 1.0, 1.0)),
+            "long_sums": Queries(self._mixed(count, MOST_TERMS), (1.0,) * MOST_TERMS),
+            "analogies": Queries(np.column_stack([a, b, c]), scoring.ANALOGY_WEIGHTS),
+        }
+
+    def _vectors(self, count: int) -> dict[str, Queries]:
+        rng, bare = self._rng, np.empty((count, 0), np.intp)
+        # A word's opposite, or a difference of two.
+        weights = np.column_stack([-np.ones(count), rng.integers(2, size=count)])
+        negatives = np.einsum("ij,ijk->ik", weights, self._unit[self._mixed(count, 2)])
+        # From one word's own vector to the mean of dozens.
+        weights = np.arange(32) < 2 ** rng.integers(6, size=(count, 1))
+        means = np.einsum("ij,ijk->ik", weights, self._unit[self._mixed(count, 32)])
+        noise = rng.standard_normal(means.shape)
+        drawn = {"negatives": negatives + 1e-6 * noise, "random_vectors": noise, "means": means}
+        return {
+            name: Queries(bare, (), normalised(vectors).astype(np.float32))
+            for name, vectors in drawn.items()
+        }
+
+    def _rare(self, *shape: int) -> Rows:
+        return self._rng.integers(len(self._unit), size=shape)
+
+    def _common(self, *shape: int) -> Rows:
+        """Rows with odds of 1 / row, as Zipf's law gives for a file in frequency order."""
+        return (len(self._unit) ** self._rng.random(shape)).astype(np.intp) - 1
+
+    def _familiar(self, *shape: int) -> Rows:
+        common = self._common(*shape)
+        return np.where(self._rng.random(shape) < 0.5, common, self._by_generality[common])
+
+    def _mixed(self, *shape: int) -> Rows:
+        return np.where(self._rng.random(shape) < 0.3, self._familiar(*shape), self._rare(*shape))
+
+    def _solved(self, queries: Queries, depth: int) -> Workload:
+        inputs, weights, vectors = queries
+        if vectors is None:
+            vectors = normalised(np.array(weights, np.float32) @ self._unit[inputs])
+        _, scores = exact_search(self._unit, self._lengths, vectors, inputs, depth)
+        return Workload(queries, scores[:, -1])
 
 
-def samples(unit: Floats, lengths: Floats, rng: np.random.Generator) -> Iterator[Sample]:
-    """Samples of every workload. No word is the subject of a workload in two samples."""
-    size = len(unit)
-    # Where a file is not in frequency order, this stands in for it: rare words make up the
-    # mean vector, so frequent ones point away from it.
-    by_generality = (unit @ unit[:: size // 20_000 + 1].mean(axis=0)).argsort()
-    draws = np.stack(
-        [_by_zipf(size, rng), by_generality[_by_zipf(size, rng)], rng.permutation(size)]
-    )
-
-    def solve(queries: Floats, inputs: Rows) -> Workload:
-        found = exact_search(unit, lengths, queries, DEPTH + 3)
-        bar.update(len(queries))
-        rows, scores = without_inputs(*found, inputs, DEPTH)
-        return Workload(queries, inputs, rows, scores)
-
-    def analogies(triples: Rows) -> Workload:
-        return solve(normalised(scoring.ANALOGY_WEIGHTS @ unit[triples]), triples)
-
-    for start in range(0, size - _QUERIES, _QUERIES):
-        words = draws[:, start : start + _QUERIES]
-        with progress("Exact answers", 5 * _QUERIES, " queries") as bar:
-            sample = {
-                name: solve(unit[rows], rows[:, None])
-                for name, rows in zip(WORD_WORKLOADS, words, strict=True)
-            }
-            # Analogies as people ask them: familiar words, with b close to a.
-            a = words[:2].ravel()
-            near = np.concatenate([sample[name].rows for name in WORD_WORKLOADS[:2]])
-            b = near[np.arange(len(a)), rng.integers(20, size=len(a))]
-            triples = np.stack([a, b, rng.permuted(words[:2], axis=1).ravel()], axis=1)
-            sample["analogies"] = analogies(triples[::2])
-            sample["rare_analogies"] = analogies(rng.integers(size, size=(_QUERIES, 3)))
-        yield sample
-
-
-def exact_search(unit: Floats, lengths: Floats, queries: Floats, k: int) -> tuple[Rows, Floats]:
-    pool = scan.Pool(unit.T, lengths, np.empty(0, np.int64))
-    return scan.best(scoring.cosines(queries), len(queries), pool, k)
-
-
-def without_inputs(rows: Rows, scores: Floats, inputs: Rows, k: int) -> tuple[Rows, Floats]:
-    """The first k of each query's sorted candidates that are not among its inputs."""
-    kept = _is_input(rows, inputs).argsort(axis=1, kind="stable")[:, :k]
+def exact_search(
+    unit: Floats, lengths: Floats, vectors: Floats, inputs: Rows, k: int
+) -> tuple[Rows, Floats]:
+    """The k best rows and scores of each query, without its inputs."""
+    pool = scan.Pool(unit.T, lengths, NO_ROWS)
+    rows, scores = scan.best(scoring.cosines(vectors), len(vectors), pool, k + inputs.shape[1])
+    is_input = (rows[:, :, None] == inputs[:, None, :]).any(axis=2)
+    kept = is_input.argsort(axis=1, kind="stable")[:, :k]
     return np.take_along_axis(rows, kept, 1), np.take_along_axis(scores, kept, 1)
-
-
-def _by_zipf(size: int, rng: np.random.Generator) -> Rows:
-    """Every rank once, drawn with odds of 1/rank, then mixed so that early samples are alike."""
-    ranks = (rng.exponential(size=size) * np.arange(1, size + 1)).argsort()
-    rng.shuffle(ranks[: 2 * _QUERIES])
-    return ranks
-
-
-def _is_input(rows: Rows, inputs: Rows) -> np.typing.NDArray[np.bool_]:
-    return np.asarray((rows[:, :, None] == inputs[:, None, :]).any(axis=2))

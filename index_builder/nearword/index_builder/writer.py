@@ -1,6 +1,8 @@
 """Streams checked rows into the files of a version."""
 
+import mmap
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,21 +10,26 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from nearword.index import storage, vocabulary
+from nearword.index import codes, storage, vocabulary
 from nearword.index.arrays import Floats
+from nearword.index.parallel import ordered_map
 from nearword.index_builder.cleaning import Cleaner
 from nearword.index_builder.reading import Chunk, Report
 
-# A scan of a dimension-major matrix is twice as fast, so up to this size it is kept both ways.
-_MAX_COLUMNS_BYTES = 2**30
+# Linux caches a file in pieces as large as the writes that made it, and only whole huge pages can
+# be mapped as such, which makes a walk about a fifth faster.
+_HUGE_PAGE = 2**21
+_VALUES_PER_BLOCK = 2**18
 
 
 class Writer:
     """Writes the words and vectors on creation; `append` adds other files, and `finish` seals."""
 
     def __init__(self, path: Path, report: Report, chunks: Iterable[Chunk]) -> None:
-        self._path = path
+        self.path = path
         self._hashes: dict[str, xxhash.xxh3_64] = {}
+        self._pending: dict[str, bytearray] = {}
+        self._maps: dict[str, mmap.mmap] = {}
         cleaner = Cleaner(report)
         for chunk in chunks:
             unit, lengths = cleaner.keep(chunk)
@@ -34,32 +41,59 @@ class Writer:
         self.append(storage.LOOKUP, vocabulary.lookup_table(words))
 
         self.manifest = storage.Manifest(report.name, len(words), unit.shape[1])
-        self.unit: Floats = self._mapped(storage.VECTORS).reshape(len(words), -1)
-        self.lengths: Floats = self._mapped(storage.LENGTHS)
-        if self.unit.nbytes <= _MAX_COLUMNS_BYTES:
-            self._append_columns()
+        self.unit: Floats = self.so_far().array(storage.VECTORS, len(words), -1)
+        self.lengths: Floats = self.so_far().array(storage.LENGTHS)
 
     def append(self, name: str, content: bytes | NDArray[Any]) -> int:
         if not isinstance(content, bytes):
             content = np.ascontiguousarray(content, storage.element_type(name)).tobytes()
         self._hashes.setdefault(name, xxhash.xxh3_64()).update(content)
-        with (self._path / name).open("ab") as file:
-            return file.write(content)
+        pending = self._pending.setdefault(name, bytearray())
+        pending += content
+        if len(pending) >= _HUGE_PAGE:
+            self._write(name, len(pending) - len(pending) % _HUGE_PAGE)
+        return len(content)
+
+    def so_far(self) -> storage.Version:
+        """What has been appended, mapped."""
+        self._flush()
+        self._maps |= {
+            n: storage.mapped(self.path / n) for n in self._hashes if n not in self._maps
+        }
+        return storage.Version(self.path, self.manifest, self._maps)
 
     def finish(self) -> storage.Manifest:
+        self._flush()
         self.manifest.checksums = {name: state.hexdigest() for name, state in self._hashes.items()}
-        self.manifest.write(self._path)
+        self.manifest.write(self.path)
         return self.manifest
 
-    def _mapped(self, name: str) -> Floats:
-        return np.frombuffer(storage.mapped(self._path / name), storage.element_type(name))
+    def add_codes(self) -> None:
+        step = max(1, _VALUES_PER_BLOCK // self.unit.shape[1])
+        blocks = [self.unit[start : start + step] for start in range(0, len(self.unit), step)]
+        scales, errors = codes.scales(self.unit), []
+        for coded, error in ordered_map(partial(codes.encode, scales=scales), blocks):
+            self.append(storage.CODES, coded)
+            errors.append(error)
+        self.append(storage.CODE_SCALES, scales)
+        self.manifest.code_error = max(errors)
 
-    def _append_columns(self) -> None:
-        # A cache line of values at a time, from a cache's worth of rows at a time.
-        for first in range(0, self.unit.shape[1], 16):
-            strip = self.unit[:, first : first + 16]
-            columns = np.empty(strip.shape[::-1], np.float32)
-            for start in range(0, len(strip), 2048):
-                columns[:, start : start + 2048] = strip[start : start + 2048].T
-            for column in columns:
-                self.append(storage.COLUMNS, column)
+    def release_vectors(self) -> None:
+        """Stop counting the vectors as this process's memory, until they are next read."""
+        self._maps[storage.VECTORS].madvise(mmap.MADV_DONTNEED)
+
+    def remove(self, name: str) -> None:
+        self._flush()
+        if self._hashes.pop(name, None):
+            (self.path / name).unlink()
+
+    def _flush(self) -> None:
+        for name in list(self._pending):
+            self._write(name, len(self._pending[name]))
+        self._pending.clear()
+
+    def _write(self, name: str, size: int) -> None:
+        pending = self._pending[name]
+        with (self.path / name).open("ab") as file:
+            file.write(memoryview(pending)[:size])
+        del pending[:size]

@@ -137,15 +137,19 @@ def method(value: str) -> Method:
     return value
 
 
-def terms(values: str | Iterable[Term], name: str) -> list[tuple[str, float]]:
-    """Words with their weights, from one word or a list of words and (word, weight) pairs."""
-    weighted = []
-    for term in [values] if isinstance(values, str) else items(values, name):
-        pair = (term, 1.0) if isinstance(term, str) else term
-        if not isinstance(pair, tuple | list) or len(pair) != 2:
-            raise InvalidQueryError(f"an item of {name} must be a word or (word, weight)")
-        weighted.append((word(pair[0]), number(pair[1], "a weight")))
-    return weighted
+def terms(values: str | Iterable[Term], name: str) -> tuple[list[str], list[float]]:
+    """Words and their weights, from one word or a list of words and (word, weight) pairs.
+
+    The words themselves are checked when they are looked up or sent.
+    """
+    found: list[Any] = [values] if isinstance(values, str) else items(values, name)
+    weights = [1.0] * len(found)
+    for at, term in enumerate(found):
+        if not isinstance(term, str):
+            if not isinstance(term, tuple | list) or len(term) != 2:
+                raise InvalidQueryError(f"an item of {name} must be a word or (word, weight)")
+            found[at], weights[at] = term[0], number(term[1], "a weight")
+    return found, weights
 
 
 def span(start: int, stop: int | None, size: int) -> range:

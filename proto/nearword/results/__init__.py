@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
+from itertools import repeat
 from typing import NamedTuple
 
 
@@ -36,10 +36,10 @@ class Info:
     """Equal for two indexes that hold the same words and vectors."""
 
 
-# Skips the named tuple's constructor, which is Python code and would double a lookup's cost.
-_neighbour = partial(tuple.__new__, Neighbour)
+_NEIGHBOURS = repeat(Neighbour)
 
 
 def ranking(words: Iterable[str], scores: Iterable[float]) -> list[Neighbour]:
-    """Pair words with their scores."""
-    return list(map(_neighbour, zip(words, scores, strict=True)))
+    """Pair words with their scores, until either ends."""
+    # Skips the named tuple's constructor, which is Python code and would double a lookup's cost.
+    return list(map(tuple.__new__, _NEIGHBOURS, zip(words, scores)))  # noqa: B905

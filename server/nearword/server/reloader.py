@@ -40,7 +40,7 @@ class Reloader:
             versions.sort(key=lambda each: (current is None or each < current, each), reverse=True)
             for version in versions:
                 with suppress(InvalidIndexError):
-                    files = storage.Version(self._root / version.name)
+                    files = storage.Version.open(self._root / version.name)
                     return _warmed(Index(files, version.number))
             raise
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from nearword.errors import InvalidIndexError
-from nearword.index import folder, storage
+from nearword.index import folder, storage, vocabulary
 from nearword.index.arrays import norms
 from nearword.index_builder.progress import progress
 from nearword.index_builder.reading.report import Chunk, Report, rows_per_chunk
@@ -37,7 +37,9 @@ def _current(root: Path, report: Report) -> storage.Version:
     if not (root / folder.POINTER).exists():
         raise report.refusal("this folder is no index; name a vector file or an index folder")
     try:
-        return storage.Version(root / folder.current_version(root).name)
+        version = storage.Version.open(root / folder.current_version(root).name)
+        vocabulary.check_words(version)
+        return version
     except InvalidIndexError as error:
         raise report.refusal(f"cannot build from this index: {error}") from None
 

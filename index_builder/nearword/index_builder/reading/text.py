@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from nearword.errors import InputFileError, quote
 from nearword.index.arrays import Rows
-from nearword.index_builder.parallel import ordered_map
+from nearword.index.parallel import ordered_map
 from nearword.index_builder.reading.layout import LINE_TOO_LONG, QUOTED, Layout, opens_a_quote
 from nearword.index_builder.reading.report import MAX_LINE_BYTES, Chunk, Report
 

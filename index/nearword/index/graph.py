@@ -1,0 +1,149 @@
+"""The approximate search structure: a graph that links each word to words near it.
+
+This module owns the graph's files, its search parameters and its part of the manifest. FAISS
+builds it and `kernels.py` walks it. `search.faiss` is a standard FAISS index, but serving needs no
+FAISS: the manifest says where in that file the links lie, and they are mapped in place.
+"""
+
+import math
+from dataclasses import asdict, dataclass, field
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from nearword.index import storage
+from nearword.index.arrays import Array
+
+DEGREE = 64
+FACTORY = f"PiPNN{DEGREE},SQ8"
+FAISS_FILE = "search.faiss"
+COPIES_FILE = "copies.i32"
+"""FAISS links only the first of equal vectors. Where there are any, this file gives for each row
+the first row with its vector, and the next one or -1."""
+
+DEPTHS = (10, 100, 1000)
+"""The values of k that are tuned. Others are interpolated, and a deeper ranking scans."""
+
+Shape = Literal["word", "sum", "vector"]
+"""Queries that lie further from every word need a longer walk, so each shape is tuned apart:
+one word; a few words whose weights add up to more than 0; anything else."""
+
+MOST_TERMS = 6  # a longer sum drifts towards the mean vector, far from its own words
+_SAMPLES = 512  # extra starting rows for a `vector`; they cost about 5 µs
+# A filter may remove the best results, and what remains is where misses gather.
+_EXTRA_DEPTH_IF_FILTERED = 5
+_FEWEST_VISITS_PER_RESULT = 25  # as measured on GloVe's easiest queries
+
+
+class SearchParameters(NamedTuple):
+    """How one query walks the graph."""
+
+    depth: int
+    """How many best rows it keeps track of."""
+    slack: float
+    """It follows rows up to this many times as distant as the last of those."""
+    ramp: int
+    """A short walk needs less slack, so it gets all of it only from this many visits on."""
+    limit: int
+    """After this many visits it gives up, and the query is scanned. With 0 it never starts."""
+    samples: int
+    """How many rows, spread over the index, it starts at besides the query's own."""
+    visits: int
+    """How many visits to expect."""
+
+
+SCAN = SearchParameters(0, 1.0, 0, 0, 0, 0)
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """The least effort that reached the recall goal, for one shape and depth."""
+
+    slack: float
+    ramp: int
+    visits: int
+    """The mean for the hardest workload."""
+
+
+@dataclass
+class Graph:
+    links: Array
+    """For each row, up to `DEGREE` others, then -1."""
+    copies: Array
+    links_offset: int
+    faiss_version: str
+    tuned: dict[tuple[Shape, int], Tuned] = field(default_factory=dict)
+    """By shape and depth. Where the graph could not reach the goal there is no entry."""
+
+    @classmethod
+    def read(cls, version: storage.Version) -> "Graph | None":
+        size, part = version.manifest.size, version.manifest.graph
+        if part is None:
+            return None
+        copies = np.empty((0, 2), np.int32)
+        if COPIES_FILE in version.files:
+            copies = version.array(COPIES_FILE, size, 2)
+        try:
+            links = mapped_links(version.files[FAISS_FILE], part["links_offset"], size)
+            graph = cls(links, copies, part["links_offset"], part["faiss_version"])
+            for each in part["tuned"]:
+                tuned = Tuned(float(each["slack"]), int(each["ramp"]), int(each["visits"]))
+                graph.tuned[each["shape"], each["depth"]] = tuned
+        except (LookupError, TypeError, ValueError, OverflowError):
+            raise storage.damaged(version.path / storage.MANIFEST) from None
+        return graph
+
+    def describe(self, manifest: storage.Manifest) -> None:
+        manifest.factory = FACTORY
+        manifest.graph = {
+            "faiss_version": self.faiss_version,
+            "links_offset": self.links_offset,
+            "tuned": [
+                {"shape": shape, "depth": depth, **asdict(tuned)}
+                for (shape, depth), tuned in self.tuned.items()
+            ],
+        }
+
+    def parameters(self, shape: Shape, k: int, qualifying: int, limit: int) -> SearchParameters:
+        """How to find the best k of `qualifying` rows; `SCAN` where that is surer or faster."""
+        size, depth = len(self.links), max(k, DEPTHS[0])
+        tuned = self._interpolated(shape, depth)
+        if tuned is None or _FEWEST_VISITS_PER_RESULT * depth * size >= limit * qualifying:
+            return SCAN
+        if qualifying < size:
+            depth += _EXTRA_DEPTH_IF_FILTERED
+            tuned = Tuned(tuned.slack, 0, min(limit, tuned.visits * size // qualifying))
+        return walk(shape, depth, tuned, limit)
+
+    def _interpolated(self, shape: Shape, depth: int) -> Tuned | None:
+        for low, high in pairwise(DEPTHS):
+            first, second = self.tuned.get((shape, low)), self.tuned.get((shape, high))
+            if depth in (low, high):
+                return first if depth == low else second
+            if depth < high and first and second:
+                share = math.log(depth / low, high / low)
+                return Tuned(
+                    first.slack + share * (second.slack - first.slack),
+                    round(first.ramp ** (1 - share) * second.ramp**share),
+                    round(first.visits ** (1 - share) * second.visits**share),
+                )
+            if depth < high:
+                break
+        return None
+
+
+def walk(shape: Shape, depth: int, tuned: Tuned, limit: int) -> SearchParameters:
+    samples = _SAMPLES if shape == "vector" else 0
+    return SearchParameters(depth, tuned.slack, tuned.ramp, limit, samples, tuned.visits)
+
+
+def shape_of(weights: tuple[float, ...]) -> Shape:
+    """The shape of a weighted sum of words. A bare vector has no weights."""
+    if len(weights) > MOST_TERMS or sum(weights) <= 0:
+        return "vector"
+    return "word" if len(weights) == 1 else "sum"
+
+
+def mapped_links(content: Any, offset: int, size: int) -> Array:
+    return np.frombuffer(content, "<i4", size * DEGREE, offset).reshape(size, DEGREE)

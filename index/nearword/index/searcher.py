@@ -1,0 +1,225 @@
+"""Calls the compiled kernels: checks what they will read, and lends each caller working space."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from nearword.index import codes, graph, kernels, storage
+from nearword.index.arrays import Array, Floats, Rows
+from nearword.index.graph import Graph, SearchParameters
+from nearword.index.selection import GAVE_UP, MAX_K, MAX_TERMS, NO_ROWS, Queries, Selection
+from nearword.index.vocabulary import Vocabulary
+from nearword.results import Neighbour, ranking
+
+_QUERIES_PER_CALL = 64
+_WORD_END = bytes([kernels.WORD_END]).decode(errors="surrogateescape")
+_SCAN_BLOCK = 256  # rows; their codes stay in cache while each of an analogy's words is compared
+_SPARE_VISITS = 2048  # a walk checks its limit between rounds, and so may overshoot it a little
+
+
+class Found(NamedTuple):
+    """The answers to several queries, one to a row."""
+
+    rows: Rows
+    scores: Floats
+    counts: Rows
+    """How many places of each row are filled, or GAVE_UP, or NO_DIRECTION."""
+    visits: Rows
+    text: bytes
+
+    def rankings(self) -> list[list[Neighbour] | int]:
+        """Each query's ranking, or else its count."""
+        words, start = _words(self.text), 0
+        ranked: list[list[Neighbour] | int] = []
+        for scores, count in zip(self.scores.tolist(), self.counts.tolist(), strict=True):
+            ranked.append(count if count < 0 else ranking(words[start : start + count], scores))
+            start += max(count, 0)
+        return ranked
+
+
+class _Lease(NamedTuple):
+    """A scratch space, with views that read and write single items faster than arrays do."""
+
+    scratch: kernels.Scratch
+    inputs: Any
+    weights: Any
+    scores: Any
+    text: Any
+    counts: Any
+
+
+class Searcher:
+    """Safe across threads. k must be at most `MAX_K`, and a query's inputs at most `MAX_TERMS`."""
+
+    def __init__(
+        self, version: storage.Version, vocabulary: Vocabulary, structure: Graph | None
+    ) -> None:
+        self._size, self._dimension = version.manifest.size, version.manifest.dimension
+        text, offsets = version.array(storage.WORDS), version.array(storage.OFFSETS, self._size + 1)
+        self._longest_word = vocabulary.longest_word
+        self.width = codes.width(self._dimension)
+        links, copies = np.empty((0, graph.DEGREE), np.int32), np.empty((0, 2), np.int32)
+        if structure:
+            links, copies = structure.links, structure.copies
+        self._tables = kernels.Tables(
+            version.array(storage.VECTORS, self._size, self._dimension),
+            version.array(storage.CODES, self._size, self.width),
+            version.array(storage.CODE_SCALES, 2, self._dimension),
+            _read_only(links),
+            _read_only(copies),
+            float(version.manifest.code_error or 0),
+            text,
+            offsets,
+        )
+        self._lengths = version.array(storage.LENGTHS, self._size)
+        self.everything = kernels.Pool(self._size, NO_ROWS, NO_ROWS)
+        self._idle = [self._new_lease()]
+        # Compiling, or loading from numba's cache, happens here and so never in a query.
+        shared = self._tables, self._idle[0].scratch, self.everything
+        self._search = _compiled(kernels.search, *shared, graph.SCAN, 0, 0, 0, True)
+        self._count_closer = _compiled(kernels.count_closer, *shared, 0, 0)
+        self._shortlist = _compiled(kernels.shortlist, *shared, 0, 0, self._lengths)
+
+    def visit_limit(self, rows: int) -> int:
+        """How many visits take as long as a scan of this many rows.
+
+        Measured at 50 and 300 dimensions: a scan takes (width + 32) / 36 ns for a row, and a visit,
+        which misses the cache, (width + 160) / 12 ns.
+        """
+        return rows * (self.width + 32) // (3 * (self.width + 160))
+
+    def pool(self, selection: Selection) -> kernels.Pool:
+        stop, among = min(self._size, selection.within_first or self._size), selection.among
+        if among is None:
+            return kernels.Pool(stop, selection.exclude, NO_ROWS)
+        among = among[: among.searchsorted(stop)]
+        return kernels.Pool(stop if len(among) else 0, selection.exclude, among)
+
+    def queries_per_call(self, k: int) -> int:
+        return min(_QUERIES_PER_CALL, MAX_K // k)
+
+    def one(
+        self,
+        inputs: Sequence[int],
+        weights: Sequence[float],
+        vector: Floats | None,
+        pool: kernels.Pool,
+        parameters: SearchParameters,
+        k: int,
+    ) -> list[Neighbour] | int:
+        """`many` for one query, without the cost of arrays. Or GAVE_UP, or NO_DIRECTION."""
+        lease = self._lease()
+        scratch, given_inputs, given_weights, scores, text, counts = lease
+        for at, row in enumerate(inputs):
+            given_inputs[at] = row
+        if vector is None:
+            for at, weight in enumerate(weights):
+                given_weights[at] = weight
+        else:
+            scratch.vectors[0] = vector
+        end = self._search(
+            self._tables, scratch, pool, parameters, k, 1, len(inputs), vector is None
+        )
+        count: int = counts[0]
+        found = count if count < 0 else ranking(_words(text[:end]), scores[:count].tolist())
+        self._idle.append(lease)
+        return found
+
+    def many(
+        self, queries: Queries, pool: kernels.Pool, parameters: SearchParameters, k: int
+    ) -> Found:
+        """Rank the pool for up to `queries_per_call` queries."""
+        lease, (count, terms) = self._lease(), queries.inputs.shape
+        scratch, is_sum = lease.scratch, queries.vectors is None
+        rows, scores = (
+            flat[: count * k].reshape(count, k) for flat in (scratch.rows, scratch.scores)
+        )
+        scratch.inputs[: count * terms] = queries.inputs.ravel()
+        if is_sum:
+            scratch.weights[: count * terms] = queries.weights * count
+        else:
+            scratch.vectors[:count] = queries.vectors
+        end = self._search(self._tables, scratch, pool, parameters, k, count, terms, is_sum)
+        counts, visits = scratch.counts[:count].copy(), scratch.visits[:count].copy()
+        found = Found(rows.copy(), scores.copy(), counts, visits, scratch.text[:end].tobytes())
+        self._idle.append(lease)
+        return found
+
+    def count_closer(self, row: int, other: int, pool: kernels.Pool) -> int:
+        lease = self._lease()
+        closer: int = self._count_closer(self._tables, lease.scratch, pool, row, other)
+        self._idle.append(lease)
+        return closer
+
+    def shortlist(
+        self,
+        method: str,
+        inputs: Sequence[int],
+        vectors: Floats,
+        pool: kernels.Pool,
+        k: int,
+    ) -> Rows | None:
+        """The rows that may be among an analogy's k best; None if there are too many to list."""
+        lease = self._lease()
+        scratch, formula = lease.scratch, kernels.MUL if method == "mul" else kernels.DIRECTION
+        scratch.inputs[:3], scratch.vectors[:3] = inputs, vectors
+        count = self._shortlist(self._tables, scratch, pool, k, formula, self._lengths)
+        rows: Rows | None = None if count == GAVE_UP else scratch.listed[:count].astype(np.int32)
+        self._idle.append(lease)
+        return rows
+
+    def _lease(self) -> _Lease:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self._new_lease()
+
+    def _new_lease(self) -> _Lease:
+        """Pages that are never touched take no memory, so these sizes are cheap."""
+        visits = max(self.visit_limit(self._size), MAX_K) + _SPARE_VISITS
+        scratch = kernels.Scratch(
+            inputs=np.zeros(_QUERIES_PER_CALL * MAX_TERMS, np.int32),
+            weights=np.zeros(_QUERIES_PER_CALL * MAX_TERMS, np.float32),
+            vectors=np.zeros((_QUERIES_PER_CALL, self._dimension), np.float32),
+            rows=np.zeros(MAX_K, np.int32),
+            scores=np.zeros(MAX_K, np.float32),
+            text=np.zeros(MAX_K * (self._longest_word + 1), np.uint8),
+            counts=np.zeros(_QUERIES_PER_CALL, np.int32),
+            visits=np.zeros(_QUERIES_PER_CALL, np.int32),
+            multipliers=np.zeros((3, self.width), np.int16),
+            seen=np.zeros(self._size // 8 + 1, np.uint8),
+            visited=np.zeros(visits, np.int32),
+            admitted=np.zeros((visits, 3), np.int32),
+            distances=np.zeros(visits, np.float32),
+            buckets=np.zeros((2, kernels.BUCKETS), np.int32),
+            best=np.zeros(MAX_K, np.int64),
+            listed=np.zeros(visits, np.int64),
+            estimates=np.zeros((3, _SCAN_BLOCK), np.float32),
+        )
+        viewed = scratch.inputs, scratch.weights, scratch.scores, scratch.text, scratch.counts
+        return _Lease(scratch, *(array.data for array in viewed))
+
+
+def _words(text: Any) -> list[str]:
+    """The words that a kernel wrote, and then an empty string."""
+    return str(text, "utf-8", "surrogateescape").split(_WORD_END)
+
+
+def _read_only(array: Array) -> Array:
+    """So that one compiled form fits mapped and private arrays alike."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def _compiled(kernel: Any, *example: object) -> Any:
+    """The machine code for such arguments. Calling it directly saves 2 µs of type dispatch."""
+    return _entry(kernel, tuple(map(numba.typeof, example)))
+
+
+@cache
+def _entry(kernel: Any, signature: tuple[Any, ...]) -> Any:
+    return kernel.compile(signature)
