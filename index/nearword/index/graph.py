@@ -33,7 +33,6 @@ MOST_TERMS = 6  # a longer sum drifts towards the mean vector, far from its own 
 _SAMPLES = 512  # extra starting rows for a `vector`; they cost about 5 µs
 # A filter may remove the best results, and what remains is where misses gather.
 _EXTRA_DEPTH_IF_FILTERED = 5
-_FEWEST_VISITS_PER_RESULT = 25  # as measured on GloVe's easiest queries
 
 
 class SearchParameters(NamedTuple):
@@ -109,11 +108,15 @@ class Graph:
         """How to find the best k of `qualifying` rows; `SCAN` where that is surer or faster."""
         size, depth = len(self.links), max(k, DEPTHS[0])
         tuned = self._interpolated(shape, depth)
-        if tuned is None or _FEWEST_VISITS_PER_RESULT * depth * size >= limit * qualifying:
+        if tuned is None:
             return SCAN
         if qualifying < size:
+            # The fewer rows qualify, the further a walk goes, and the less a scan has to read.
+            visits = tuned.visits * size // max(qualifying, 1)
+            if 2 * qualifying < size and visits > limit:
+                return SCAN
             depth += _EXTRA_DEPTH_IF_FILTERED
-            tuned = Tuned(tuned.slack, 0, min(limit, tuned.visits * size // qualifying))
+            tuned = Tuned(tuned.slack, 0, min(limit, visits))
         return walk(shape, depth, tuned, limit)
 
     def _interpolated(self, shape: Shape, depth: int) -> Tuned | None:

@@ -39,7 +39,7 @@ class Ranker:
     def __init__(self, version: storage.Version, vocabulary: Vocabulary) -> None:
         manifest, self._vocabulary = version.manifest, vocabulary
         self._meter: Meter | None = None
-        self._step = scan.STEP
+        self._step, self._short_steps = scan.STEP, False
         self._size = manifest.size
         self.unit: Floats = version.array(storage.VECTORS, manifest.size, manifest.dimension)
         self.lengths: Floats = version.array(storage.LENGTHS, manifest.size)
@@ -54,7 +54,8 @@ class Ranker:
 
     def metered(self, meter: Meter, short_steps: bool) -> Self:
         view = copy.copy(self)
-        view._meter, view._step = meter, scan.STEP // 8 if short_steps else scan.STEP
+        view._meter, view._short_steps = meter, short_steps
+        view._step = scan.STEP // 8 if short_steps else scan.STEP
         return view
 
     def neighbours(self, row: int, selection: Selection) -> Ranking:
@@ -84,7 +85,7 @@ class Ranker:
             inputs, weights, selection = (), (), selection._replace(exclude=exclude)
         searcher, k = self._searcher, selection.k
         found: Ranking | int | None
-        if searcher and k <= MAX_K:
+        if searcher and k <= MAX_K and not (self._short_steps and selection.exact):
             pool, parameters = self._plan(searcher, weights, selection)
             if self._meter:
                 self._meter(self._work(searcher, pool, parameters, k))
@@ -105,7 +106,7 @@ class Ranker:
         if not searcher or k > MAX_K:
             return self._scan_cosines(queries, selection)
         pool, parameters = self._plan(searcher, queries.weights, selection)
-        if parameters is SCAN and count >= _FEWEST_FOR_MATRIX_PRODUCT:
+        if parameters is SCAN and self._prefers_floats(count):
             return self._scan_cosines(queries, selection)
         work = self._work(searcher, pool, parameters, k)
         step = min(searcher.queries_per_call(k), max(1, 64 * self._step // work))
@@ -150,7 +151,7 @@ class Ranker:
             return scoring.directional(vectors[part, 0], vectors[part, 1], lengths[part, 2])
 
         searcher, clamp = self._searcher, method != "mul"
-        if not searcher or selection.k > MAX_K or len(rows) >= _FEWEST_FOR_MATRIX_PRODUCT:
+        if not searcher or selection.k > MAX_K or self._prefers_floats(len(rows)):
             return _spread(self._scan(scorer, rows, selection, clamp), valid)
         pool, ranked = searcher.pool(selection), []
         for at, inputs in enumerate(rows.tolist()):
@@ -189,6 +190,10 @@ class Ranker:
         pool = searcher.pool(selection)
         limit = searcher.visit_limit(len(pool.among) or pool.stop)
         return pool, self._graph.parameters(shape, k, selection.qualifying(self._size), limit)
+
+    def _prefers_floats(self, queries: int) -> bool:
+        """A scan of the codes reads them anew for each query, and cannot pause half-way."""
+        return queries >= _FEWEST_FOR_MATRIX_PRODUCT or self._short_steps
 
     def _work(self, searcher: "Searcher", pool: Any, parameters: SearchParameters, k: int) -> int:
         scanned = (len(pool.among) or pool.stop) * searcher.width
