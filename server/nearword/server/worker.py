@@ -7,33 +7,21 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from typing import Any
 
 import grpc
 import uvloop
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
 
-from nearword.errors import ConfigurationError
 from nearword.index import Index
-from nearword.server import logs, queries, security, unary
+from nearword.server import listeners, logs
 from nearword.server.config import Config
 from nearword.server.dispatcher import Dispatcher
 from nearword.server.metrics import Metrics, Prometheus
 from nearword.server.reloader import Reloader
 from nearword.server.streams import Streams
-from nearword.v1 import limits, wire
 from nearword.v1 import nearword_pb2 as pb
+from nearword.v1 import wire
 
-_OPTIONS = {
-    "grpc.max_receive_message_length": limits.MAX_MESSAGE_BYTES,
-    "grpc.max_concurrent_streams": 1000,
-    # Reconnecting makes clients look up the DNS name again, and so find new replicas.
-    "grpc.max_connection_age_ms": 120_000,
-    "grpc.max_connection_age_grace_ms": 600_000,
-    "grpc.http2.min_ping_interval_without_data_ms": 5_000,
-    "grpc.keepalive_permit_without_calls": 1,
-}
 # How long a thread that runs Python code may keep the event loop waiting for the interpreter.
 _SWITCH_SECONDS = 0.00005
 _DRAIN_STEP_SECONDS = 0.05
@@ -64,9 +52,11 @@ class _Worker:
         stop = _stop_event()
         status = health.aio.HealthServicer()
         await status.set(wire.SERVICE, health_pb2.HealthCheckResponse.SERVING)
-        servers = [self._query_server()]
+        servers = [
+            listeners.for_queries(self._config, self._dispatcher, self._streams, self._metrics)
+        ]
         if self._config.health_address:
-            servers.append(self._listening(self._config.health_address, None, []))
+            servers.append(listeners.for_health(self._config, self._config.health_address))
         for server in servers:
             health_pb2_grpc.add_HealthServicer_to_server(status, server)
             await server.start()
@@ -98,33 +88,6 @@ class _Worker:
         self._dispatcher.use(index)
         self._metrics.serving(index.info().version)
         logs.event("reloaded", version=index.info().version, words=index.info().size)
-
-    def _query_server(self) -> grpc.aio.Server:
-        config = self._config
-        checks = [security.TokenCheck(config.token, self._metrics)] if config.token else []
-        server = self._listening(config.address, security.tls(config), checks)
-        methods = {name: unary.handler(self._dispatcher, name) for name in queries.HANDLERS}
-        methods["StreamCalls"] = self._streams.handler
-        server.add_generic_rpc_handlers(
-            [grpc.method_handlers_generic_handler(wire.SERVICE, methods)]
-        )
-        services = wire.SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME
-        reflection.enable_server_reflection(services, server)
-        return server
-
-    def _listening(
-        self, address: str, tls: grpc.ServerCredentials | None, checks: list[Any]
-    ) -> grpc.aio.Server:
-        options = _OPTIONS | {"grpc.so_reuseport": int(self._config.workers > 1)}
-        server = grpc.aio.server(interceptors=checks, options=list(options.items()))
-        try:
-            if tls:
-                server.add_secure_port(address, tls)
-            else:
-                server.add_insecure_port(address)
-        except RuntimeError:
-            raise ConfigurationError(f"cannot listen on {address}") from None
-        return server
 
 
 def _stop_event() -> asyncio.Event:

@@ -1,0 +1,57 @@
+"""Makes a worker's gRPC servers: their options, credentials and methods."""
+
+from typing import Any
+
+import grpc
+from grpc_health.v1 import health
+from grpc_reflection.v1alpha import reflection
+
+from nearword.errors import ConfigurationError
+from nearword.server import queries, security, unary
+from nearword.server.config import Config
+from nearword.server.dispatcher import Dispatcher
+from nearword.server.metrics import Metrics
+from nearword.server.streams import Streams
+from nearword.v1 import limits, wire
+
+_OPTIONS = {
+    "grpc.max_receive_message_length": limits.MAX_MESSAGE_BYTES,
+    "grpc.max_concurrent_streams": 1000,
+    # Reconnecting makes clients look up the DNS name again, and so find new replicas.
+    "grpc.max_connection_age_ms": 120_000,
+    "grpc.max_connection_age_grace_ms": 600_000,
+    "grpc.http2.min_ping_interval_without_data_ms": 5_000,
+    "grpc.keepalive_permit_without_calls": 1,
+}
+
+
+def for_queries(
+    config: Config, dispatcher: Dispatcher, streams: Streams, metrics: Metrics
+) -> grpc.aio.Server:
+    checks = [security.TokenCheck(config.token, metrics)] if config.token else []
+    server = _listening(config, config.address, security.tls(config), checks)
+    methods = {name: unary.handler(dispatcher, name) for name in queries.HANDLERS}
+    methods["StreamCalls"] = streams.handler
+    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(wire.SERVICE, methods)])
+    services = wire.SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME
+    reflection.enable_server_reflection(services, server)
+    return server
+
+
+def for_health(config: Config, address: str) -> grpc.aio.Server:
+    return _listening(config, address, None, [])
+
+
+def _listening(
+    config: Config, address: str, tls: grpc.ServerCredentials | None, checks: list[Any]
+) -> grpc.aio.Server:
+    options = _OPTIONS | {"grpc.so_reuseport": int(config.workers > 1)}
+    server = grpc.aio.server(interceptors=checks, options=list(options.items()))
+    try:
+        if tls:
+            server.add_secure_port(address, tls)
+        else:
+            server.add_insecure_port(address)
+    except RuntimeError:
+        raise ConfigurationError(f"cannot listen on {address}") from None
+    return server
