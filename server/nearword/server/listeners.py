@@ -20,7 +20,7 @@ _OPTIONS = {
     # Reconnecting makes clients look up the DNS name again, and so find new replicas.
     "grpc.max_connection_age_ms": 120_000,
     "grpc.max_connection_age_grace_ms": 600_000,
-    "grpc.http2.min_ping_interval_without_data_ms": 5_000,
+    "grpc.http2.min_ping_interval_without_data_ms": 500,
     "grpc.keepalive_permit_without_calls": 1,
 }
 
