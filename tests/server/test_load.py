@@ -4,14 +4,16 @@ import asyncio
 import queue
 from collections import Counter
 
+import grpc
 import psutil
 import pytest
 
 from nearword.client import AsyncClient, Client
 from nearword.errors import DeadlineExceededError, OverloadedError, UnknownWordError
 from nearword.v1 import nearword_pb2 as pb
+from nearword.v1 import wire
 from nearword.v1.nearword_pb2_grpc import NearwordStub
-from tests.processes import wait_for
+from tests.processes import Load, wait_for
 
 METRICS = "--metrics-address", "127.0.0.1:0"
 CALLS = "nearword_calls_total"
@@ -39,6 +41,56 @@ def test_a_burst_of_cheap_calls_is_all_answered(server):
             return await asyncio.gather(*(client.contains(f"w{n % 2000}") for n in range(20_000)))
 
     assert asyncio.run(burst()) == [True] * 20_000
+
+
+def unary_burst(server, method, request, calls, connections):
+    """Sends the calls all at once, and counts their statuses."""
+    data = request.SerializeToString()
+
+    async def burst():
+        options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
+        channels = [grpc.aio.insecure_channel(server.address, options) for _ in range(connections)]
+        stubs = [channel.unary_unary(f"/{wire.SERVICE}/{method}") for channel in channels]
+        sent = [stubs[n % connections](data, timeout=120) for n in range(calls)]
+        statuses = Counter([(await call.code()).name for call in sent])
+        await asyncio.gather(*(channel.close() for channel in channels))
+        return statuses
+
+    return asyncio.run(burst())
+
+
+def test_a_burst_of_unary_calls_is_answered_or_refused_as_documented(serve, slow_folder):
+    request = pb.SolveAnalogyRequest(a="w1", b="w2", c="w3")
+    statuses = unary_burst(serve(slow_folder), "SolveAnalogy", request, 6000, connections=12)
+    assert statuses.keys() - {"RESOURCE_EXHAUSTED"} == {"OK"}
+
+
+def test_large_unary_requests_take_bounded_memory(serve, folder):
+    server = serve(folder)
+    process = psutil.Process(server.process.pid)
+    request = pb.FindNeighboursRequest(word="w1", options={"exclude": ["é" * 500] * 3800})
+    sizes = [process.memory_info().rss]
+    with Load(lambda: sizes.append(process.memory_info().rss), threads=1):
+        statuses = unary_burst(server, "FindNeighbours", request, 300, connections=6)
+    assert statuses.keys() - {"RESOURCE_EXHAUSTED"} == {"OK"}
+    assert max(sizes) - sizes[0] < 500e6
+
+
+def test_unary_calls_that_never_send_a_request_give_way(server):
+    outbox = queue.SimpleQueue()
+    with server.channel() as first, server.channel() as second, server.channel() as third:
+        stalled = []
+        for channel in (first, second):
+            NearwordStub(channel).GetInfo(pb.GetInfoRequest(), 60)
+            method = channel.stream_unary(f"/{wire.SERVICE}/GetInfo")
+            stalled += [method.future(iter(outbox.get, None), 60) for _ in range(4)]
+        try:
+            assert NearwordStub(third).GetInfo(pb.GetInfoRequest(), 60).size == 3000
+            ended = wait_for(lambda: [call for call in stalled if call.done()])
+            assert ended[0].code().name == "RESOURCE_EXHAUSTED"
+        finally:
+            for _ in stalled:
+                outbox.put(None)
 
 
 def test_expired_calls_are_not_computed(serve, slow_folder):

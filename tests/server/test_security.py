@@ -1,15 +1,30 @@
+import datetime
+import re
+import subprocess
+
 import grpc
 import pytest
 import trustme
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519, rsa
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from nearword.client import Client
 from nearword.errors import AuthenticationError, ConfigurationError, UnavailableError
 from nearword.server import Config
 from nearword.v1 import wire
-from tests.processes import run
+from tests.processes import NEARWORD, run, wait_for
 
 TOKEN = "correct-horse"
+HUNG_UP = "socket closed|connection reset|broken pipe|end of TCP stream"
+KEYS = {
+    "RSA": lambda: rsa.generate_private_key(65537, 2048),
+    "P-384": lambda: ec.generate_private_key(ec.SECP384R1()),
+    "P-521": lambda: ec.generate_private_key(ec.SECP521R1()),
+    "Ed25519": ed25519.Ed25519PrivateKey.generate,
+    "Ed448": ed448.Ed448PrivateKey.generate,
+}
 
 
 @pytest.fixture
@@ -30,6 +45,30 @@ def pem(tmp_path):
 def size(address, timeout=20, **security):
     with Client(address, timeout=timeout, **security) as client:
         return client.info().size
+
+
+def assert_rejected(address, cause, **security):
+    """Waits for an error that names the cause, which a mere timeout does not."""
+
+    def names_the_cause():
+        with pytest.raises(UnavailableError) as caught:
+            size(address, 0.3, **security)
+        return re.search(cause, str(caught.value), re.IGNORECASE)
+
+    wait_for(names_the_cause)
+
+
+def self_signed(key, folder):
+    """Writes a certificate for localhost and its key, and gives the options to serve them."""
+    name = x509.Name.from_rfc4514_string("CN=localhost")
+    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    is_edwards = isinstance(key, ed25519.Ed25519PrivateKey | ed448.Ed448PrivateKey)
+    certificate = builder.sign(key, None if is_edwards else hashes.SHA256())
+    encoding, layout = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
+    (folder / "cert").write_bytes(certificate.public_bytes(encoding))
+    (folder / "key").write_bytes(key.private_bytes(encoding, layout, serialization.NoEncryption()))
+    return "--tls-cert", folder / "cert", "--tls-key", folder / "key"
 
 
 def test_a_token_covers_every_method_but_health(serve, folder, tmp_path):
@@ -58,9 +97,11 @@ def test_tls(serve, folder, pem):
     trust = {"tls_ca": pem("ca"), "token": TOKEN}
     assert size(address, **trust) == size([address, address], **trust) == 3000
     assert size(address, **trust, tls_server_name="words.example") == 3000
-    for wrong in ({"tls_ca": None}, {"tls_ca": pem("other-ca")}, {"tls_server_name": "x.example"}):
-        with pytest.raises(UnavailableError):
-            size(address, 0.3, **trust | wrong)
+    assert_rejected(address, HUNG_UP, token=TOKEN)
+    assert_rejected(address, "CERTIFICATE_VERIFY_FAILED", **trust | {"tls_ca": pem("other-ca")})
+    assert_rejected(
+        address, "hostname verification|peer name", **trust, tls_server_name="x.example"
+    )
 
 
 def test_client_certificates(serve, folder, pem):
@@ -70,8 +111,25 @@ def test_client_certificates(serve, folder, pem):
         size(address, tls_ca=pem("ca"), tls_cert=pem("client"), tls_key=pem("client-key")) == 3000
     )
     for wrong in ({}, {"tls_cert": pem("stranger"), "tls_key": pem("stranger-key")}):
-        with pytest.raises(UnavailableError):
-            size(address, 0.3, tls_ca=pem("ca"), **wrong)
+        assert_rejected(address, f"{HUNG_UP}|alert", tls_ca=pem("ca"), **wrong)
+
+
+@pytest.mark.parametrize("kind", ["RSA", "P-384"])
+def test_supported_keys_complete_a_handshake(serve, folder, tmp_path, kind):
+    address = serve(folder, *self_signed(KEYS[kind](), tmp_path)).address
+    assert size(address, tls_ca=tmp_path / "cert", tls_server_name="localhost") == 3000
+
+
+@pytest.mark.parametrize("kind", ["Ed25519", "Ed448", "P-521"])
+def test_keys_that_grpc_cannot_use_are_refused_at_start(folder, tmp_path, kind):
+    tls = self_signed(KEYS[kind](), tmp_path)
+    command = [*NEARWORD, "serve", folder, "--address", "127.0.0.1:0", *tls]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert "use RSA, or ECDSA with P-256 or P-384" in process.stderr.readline()
+            assert process.wait(30) != 0
+        finally:
+            process.terminate()
 
 
 def test_a_wrong_key_is_one_error(folder, pem):

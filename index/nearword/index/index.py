@@ -35,6 +35,7 @@ class Index:
     def __init__(self, version: storage.Version, number: int) -> None:
         self._vocabulary = Vocabulary(version)
         self._ranker = Ranker(version, self._vocabulary)
+        self._meter: Meter | None = None
         self._unit, self._lengths = self._ranker.unit, self._ranker.lengths
         self._info = version.manifest.info(number)
         had_search = self._info.recall or self._info.size > codes.SMALL_VOCABULARY
@@ -60,7 +61,7 @@ class Index:
         With `short_steps` it is told more often, at some cost in speed.
         """
         view = copy.copy(self)
-        view._ranker = self._ranker.metered(meter, short_steps)
+        view._meter, view._ranker = meter, self._ranker.metered(meter, short_steps)
         return view
 
     def stored_spelling(self, word: str) -> str | None:
@@ -84,7 +85,9 @@ class Index:
 
     def vectors(self, words: Iterable[str], unit: bool = False) -> NDArray[np.float32]:
         """r(w) of each word, or u(w), as the rows of an array."""
-        return self._vectors(self._vocabulary.rows(arguments.items(words, "words")), unit)
+        return self._vectors(
+            self._vocabulary.rows(arguments.items(words, "words"), self._meter), unit
+        )
 
     def similarity(self, a: str, b: str) -> float:
         """u(a)·u(b)."""
@@ -103,7 +106,7 @@ class Index:
         words, others = arguments.items(words, "words"), arguments.items(others, "others")
         if not words or not others:
             raise InvalidQueryError("each set needs at least one word")
-        rows = self._vocabulary.rows(words + others)
+        rows = self._vocabulary.rows(words + others, self._meter)
         return scoring.cosine(self._sum(rows[: len(words)]), self._sum(rows[len(words) :]))
 
     def odd_one_out(self, words: Iterable[str]) -> str:
@@ -111,7 +114,7 @@ class Index:
         words = arguments.items(words, "words")
         if len(words) < 3:
             raise InvalidQueryError("an odd one out needs at least three words")
-        units = self._unit.take(self._vocabulary.rows(words), axis=0)
+        units = self._unit.take(self._vocabulary.rows(words, self._meter), axis=0)
         mean = scoring.direction(units.sum(axis=0), len(words))
         return words[int(units.dot(mean).argmin())]
 
@@ -225,9 +228,9 @@ class Index:
         """Look up the inputs and the filters' words together, so one error lists all unknowns."""
         k = arguments.count(k, "k")
         if not options:
-            return self._vocabulary.rows(words), _unfiltered(k)
+            return self._vocabulary.rows(words, self._meter), _unfiltered(k)
         exact, min_score, exclude, among, first = arguments.options(**options)
-        rows = self._vocabulary.rows([*words, *exclude, *(among or ())])
+        rows = self._vocabulary.rows([*words, *exclude, *(among or ())], self._meter)
         end = len(words) + len(exclude)
         return rows[: len(words)], Selection(
             k,

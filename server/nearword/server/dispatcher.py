@@ -88,6 +88,9 @@ class Dispatcher:
             reply = self._failed(error)
         return self._recorded(call, reply)
 
+    def refuse(self, call: Call, error: errors.NearwordError) -> pb.Reply:
+        return self._recorded(call, self._failed(error))
+
     def close(self) -> None:
         for pool in (self._threads, self._speller):
             pool.shutdown(wait=False, cancel_futures=True)
@@ -111,8 +114,9 @@ class Dispatcher:
             self.pending >= self._config.max_pending
             or self._pending_bytes + size > _MAX_PENDING_BYTES
         ):
-            refusal = errors.OverloadedError("the server has too much work in flight")
-            return self._recorded(call, self._failed(refusal))
+            return self.refuse(
+                call, errors.OverloadedError("the server has too much work in flight")
+            )
 
         def between_steps(_: int) -> None:
             if self._has_cheap_traffic():

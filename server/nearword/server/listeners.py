@@ -17,6 +17,15 @@ from nearword.v1 import limits, wire
 _OPTIONS = {
     "grpc.max_receive_message_length": limits.MAX_MESSAGE_BYTES,
     "grpc.max_concurrent_streams": 1000,
+    # gRPC cancels calls when over 1,000 wait for a handler, or one has waited for 30 s.
+    # Let them all through, so that any refusal has the documented status.
+    "grpc.server.max_pending_requests": 1_000_000,
+    "grpc.server.max_pending_requests_hard_limit": 1_000_000,
+    "grpc.server_max_unrequested_time_in_server": 3600,
+    # A client may send this much of a request before the server asks for it. With bandwidth
+    # probing on, gRPC would raise that to megabytes for every call.
+    "grpc.http2.lookahead_bytes": 2**16,
+    "grpc.http2.bdp_probe": 0,
     # Reconnecting makes clients look up the DNS name again, and so find new replicas.
     "grpc.max_connection_age_ms": 120_000,
     "grpc.max_connection_age_grace_ms": 600_000,
@@ -30,7 +39,8 @@ def for_queries(
 ) -> grpc.aio.Server:
     checks = [security.TokenCheck(config.token, metrics)] if config.token else []
     server = _listening(config, config.address, security.tls(config), checks)
-    methods = {name: unary.handler(dispatcher, name) for name in queries.HANDLERS}
+    reader = unary.RequestReader()
+    methods = {name: unary.handler(dispatcher, reader, name) for name in queries.HANDLERS}
     methods["StreamCalls"] = streams.handler
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(wire.SERVICE, methods)])
     services = wire.SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME

@@ -6,6 +6,10 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 import grpc
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import PublicKeyAlgorithmOID
 
 from nearword.errors import ConfigurationError
 from nearword.server.config import Config
@@ -31,7 +35,24 @@ def tls(config: Config) -> grpc.ServerCredentials | None:
             f"cannot use the TLS files ({error.reason or 'unreadable'}); "
             "the key must be unencrypted and belong to the certificate"
         ) from None
+    if not _has_supported_key(certificate):
+        raise ConfigurationError(
+            f"gRPC cannot use the kind of key in {config.tls_cert}; "
+            "use RSA, or ECDSA with P-256 or P-384"
+        )
     return grpc.ssl_server_credentials([(key, certificate)], authority, authority is not None)
+
+
+def _has_supported_key(pem: bytes) -> bool:
+    """With any other key, such as Ed25519 or P-521, gRPC starts and then fails every handshake."""
+    try:
+        certificate = x509.load_pem_x509_certificate(pem)
+        key = certificate.public_key()
+    except (ValueError, UnsupportedAlgorithm) as error:
+        raise ConfigurationError(f"cannot use the TLS certificate: {error}") from None
+    if isinstance(key, ec.EllipticCurvePublicKey):
+        return isinstance(key.curve, ec.SECP256R1 | ec.SECP384R1)
+    return certificate.public_key_algorithm_oid == PublicKeyAlgorithmOID.RSAES_PKCS1_v1_5
 
 
 class TokenCheck(grpc.aio.ServerInterceptor):
