@@ -24,7 +24,8 @@ def site(tmp_path, monkeypatch):
         for name, (address, member) in download.SETS.items()
     }
     monkeypatch.setattr(download, "SETS", local)
-    monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "cache" / name)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     yield root
     server.shutdown()

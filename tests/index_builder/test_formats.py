@@ -76,7 +76,7 @@ def with_line(number, line):
 def read(tmp_path):
     def read(content, **options):
         (tmp_path / "source").write_bytes(content)
-        build(tmp_path / "source", tmp_path / "index", exact=True, **options)
+        build(tmp_path / "source", tmp_path / "index", exact=True, force=True, **options)
         index = Index.open(tmp_path / "index")
         return dict(zip(index.vocabulary(), index.vectors(index.vocabulary()), strict=True))
 

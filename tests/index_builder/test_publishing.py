@@ -109,7 +109,7 @@ def test_a_full_disk(tmp_path):
 def test_two_builds_cannot_mix(tmp_path):
     command = [*NEARWORD, "build", "/dev/stdin", tmp_path]
     with subprocess.Popen(command, stdin=subprocess.PIPE) as first:
-        wait_for((tmp_path / ".staging").exists)
+        wait_for((tmp_path / ".nearword-tmp-staging").exists)
         with pytest.raises(BuildError, match="another build"):
             put(tmp_path, "second")
         first.communicate(b"first 1 2\n")

@@ -93,10 +93,10 @@ def test_reduction_is_the_truncated_svd(learn, monkeypatch, small):
     ],
 )
 def test_a_refusal_keeps_the_old_vectors(learn, tmp_path, text, options, cause):
-    (tmp_path / "vectors").write_text("old")
+    (tmp_path / "vectors").write_text("old 1 2\n")
     with pytest.raises(BuildError, match=cause):
         learn(text, **options)
-    assert (tmp_path / "vectors").read_text() == "old"
+    assert (tmp_path / "vectors").read_text() == "old 1 2\n"
 
 
 def test_the_corpus_is_never_overwritten(tmp_path):

@@ -20,7 +20,7 @@ CONTENT = "words.utf8", "offsets.u64", "vectors.f32", "lengths.f64"
 
 
 def put(folder, word):
-    return build(([word], [[1, 2]]), folder, exact=True)
+    return build(([word], [[1, 2]]), folder, exact=True, force=True)
 
 
 def word_of(folder, version=None):

@@ -27,6 +27,9 @@ def _count_or_all(text: str) -> int | str:
     metavar="N|all",
     help="How many words get their neighbours worked out now. By default, the first 20,000.",
 )
+@click.option(
+    "--force", is_flag=True, help="Allow a new dimension, or the loss of over a tenth of the words."
+)
 @options.as_json
 def build(source: str, index: Path, as_json: bool, **settings: Any) -> None:
     """Build a new version of the folder INDEX from word vectors.

@@ -1,12 +1,12 @@
 """`nearword plot`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 import click
 
 from nearword.cli import options
-from nearword.errors import ConfigurationError, InvalidQueryError, missing_extra
+from nearword.errors import InvalidQueryError, missing_extra
 
 if TYPE_CHECKING:
     from nearword.cli.options import Words
@@ -43,6 +43,7 @@ def plot(
         raise click.UsageError("The output's name must end in .png or .svg.")
     with missing_extra("plot"):
         from nearword.cli import drawing
+    from nearword.index_builder.output import replacing
 
     main = list(dict.fromkeys([*chosen, *(word for arrow in arrows for word in arrow)]))
     if len(main) + len(set(chosen)) * neighbours > MAX_WORDS:
@@ -55,7 +56,11 @@ def plot(
     if len(groups) < 2:
         raise InvalidQueryError("a plot needs at least two words, or one with --neighbours")
     figure = drawing.draw(groups, words.vectors(groups, unit=True), set(main), arrows)
-    try:
-        output.write_bytes(drawing.rendered(figure, output.suffix.lower()[1:]))
-    except OSError as error:
-        raise ConfigurationError(f"cannot write {output}: {error.strerror}") from None
+    with replacing(output, "a plot", _is_plot) as pending:
+        pending.write_bytes(drawing.rendered(figure, output.suffix.lower()[1:]))
+
+
+def _is_plot(file: IO[bytes]) -> bool:
+    """matplotlib signs what it draws, which tells a plot from a photograph or a drawing."""
+    head = file.read(2048)
+    return head.startswith((b"\x89PNG", b"<?xml")) and b"matplotlib.org" in head

@@ -70,12 +70,6 @@ def pointed_to(folder: Path) -> VersionId | None:
         return None
 
 
-def previous_version(folder: Path) -> VersionId | None:
-    """The newest version on disk that is older than the current one."""
-    current = current_version(folder)
-    return max((version for version in versions(folder) if version < current), default=None)
-
-
 def numbered_version(folder: Path, number: int) -> VersionId:
     """The current version if it has this number, else the newest that has."""
     matches = [version for version in versions(folder) if version.number == number]

@@ -9,7 +9,7 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from nearword.errors import BuildError
-from nearword.index import codes
+from nearword.index import codes, parallel
 from nearword.index_builder import publishing, reading, search
 from nearword.index_builder.writer import Writer
 from nearword.results import Info
@@ -25,6 +25,7 @@ def build(
     member: str | None = None,
     encoding: str | None = None,
     stored_lists: int | Literal["all"] | None = None,
+    force: bool = False,
 ) -> Info:
     """Build a new version of an index folder, make it current, and describe it.
 
@@ -35,6 +36,9 @@ def build(
     `exact` builds no search structure, so every ranking scans. Otherwise the search is tuned
     until recall@10 reaches `recall`, and the neighbours of the first `stored_lists` words are
     worked out now; by default, of the first 20,000.
+
+    A build that changes the index's dimension, or loses over a tenth of its word count, is refused
+    unless `force` is set.
     """
     if not 0.5 <= recall <= 1:
         raise BuildError(f"recall must be between 0.5 and 1, not {recall}")
@@ -46,11 +50,13 @@ def build(
         raise BuildError("an exact build stores no lists; for exact lists, ask for a recall of 1")
     root = Path(index)
     try:
-        with publishing.new_version(root) as (staging, version):
+        with parallel.limited_threads(), publishing.new_version(root) as (staging, version):
             report, chunks = reading.read(source, limit, member, encoding)
             with closing(chunks):
                 writer = Writer(staging, report, chunks)
             report.log()
+            if not force:
+                publishing.check_replaces(root, writer.manifest)
             if writer.manifest.size > codes.SMALL_VOCABULARY:
                 writer.add_codes()
             if not exact:

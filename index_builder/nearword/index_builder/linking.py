@@ -18,9 +18,9 @@ _FAISS_BEAM_WIDTH = 256  # only for programs that search the file with FAISS its
 os.register_at_fork(after_in_child=partial(faiss.omp_set_num_threads, 1))
 
 
+@parallel.limited_threads()
 def add_graph(writer: Writer) -> graph.Graph:
     size, dimension = writer.unit.shape
-    faiss.omp_set_num_threads(min(parallel.CORES, faiss.omp_get_max_threads()))
     index = faiss.index_factory(dimension, graph.FACTORY, faiss.METRIC_INNER_PRODUCT)
     index.pipnn.partition_wave_budget = _POINTS_PER_WAVE
     index.pipnn.search_L = _FAISS_BEAM_WIDTH

@@ -23,7 +23,8 @@ def read(
         report = Report("words and array", place="row")
         return report, arrays.read(*source, limit, report)
     path = Path(source)
-    if str(source) in download.SETS and not path.is_file():
+    is_download = str(source) in download.SETS and not path.is_file()
+    if is_download:
         path, member = download.fetch(str(source))
     if path.is_dir():
         report = Report(str(path), place="row")
@@ -31,4 +32,5 @@ def read(
             raise report.refusal("a member or an encoding applies to a file, and this is a folder")
         return report, indexes.read(path, limit, report)
     report = Report(str(path), encoding_named=encoding is not None)
-    return report, formats.read(path, limit, member, encoding, report)
+    chunks = formats.read(path, limit, member, encoding, report)
+    return report, download.evicting(path, chunks) if is_download else chunks

@@ -1,11 +1,16 @@
 """Fetches the GloVe sets that Stanford publishes, by name."""
 
-import logging
-import sys
 import zipfile
+from collections.abc import Generator
+from http import HTTPStatus
 from pathlib import Path
 
+import platformdirs
+from filelock import FileLock
+
 from nearword.errors import InputFileError
+from nearword.index_builder.progress import progress
+from nearword.index_builder.reading.report import Chunk
 
 _HUB = "https://huggingface.co/stanfordnlp/glove/resolve/main"
 _STANFORD = "https://nlp.stanford.edu/data/wordvecs"
@@ -28,29 +33,88 @@ SETS: dict[str, tuple[str, str | None]] = {
 """For each name, the archive's address, and its member where it has several."""
 
 
+_ATTEMPTS = 5
+_TIMEOUT_SECONDS = 30
+_PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
+
+
 def fetch(name: str) -> tuple[Path, str | None]:
     """The cached archive that holds a set, and the member to read."""
-    import pooch  # slow to import
-
     address, member = SETS[name]
-    archive = address.rpartition("/")[2]
-    pooch.get_logger().setLevel(logging.WARNING)
+    path = platformdirs.user_cache_path("nearword") / address.rpartition("/")[2]
     try:
-        path = pooch.retrieve(
-            address,
-            known_hash=None,  # none is published; the zip's own checksum is verified on reading
-            fname=archive,
-            path=pooch.os_cache("nearword"),
-            progressbar=sys.stderr.isatty(),
-        )
-        # A proxy's error page arrives like a good download, and would stay in the cache.
         if not zipfile.is_zipfile(path):
-            Path(path).unlink()
-            raise zipfile.BadZipFile
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(f"{path}.lock"):
+                if not zipfile.is_zipfile(path):  # another build may have fetched it meanwhile
+                    _download(address, path)
     except (OSError, zipfile.BadZipFile) as error:
-        command = f"nearword build {archive} INDEX" + (f" --member {member}" if member else "")
+        command = f"nearword build {path.name} INDEX" + (f" --member {member}" if member else "")
         raise InputFileError(
             f"could not download {name} ({type(error).__name__}); "
             f"fetch {address} by hand, then run `{command}`"
         ) from error
-    return Path(path), member
+    return path, member
+
+
+def evicting(archive: Path, chunks: Generator[Chunk]) -> Generator[Chunk]:
+    """The chunks of a cached archive, which is removed if they fail because it is damaged."""
+    try:
+        yield from chunks
+    except InputFileError as error:
+        if _unpacks(archive):
+            raise
+        archive.unlink(missing_ok=True)
+        raise InputFileError(
+            f"the download {archive} was damaged and has been removed; build again to fetch it"
+        ) from error
+
+
+def _unpacks(archive: Path) -> bool:
+    try:
+        with zipfile.ZipFile(archive) as zipped:
+            return zipped.testzip() is None
+    except Exception:  # each decompressor has error classes of its own
+        return False
+
+
+def _download(address: str, path: Path) -> None:
+    import requests  # slow to import
+    import tenacity
+
+    def may_pass(error: BaseException) -> bool:
+        if isinstance(error, requests.HTTPError) and error.response is not None:
+            return error.response.status_code in _PASSING_STATUSES
+        return isinstance(error, requests.RequestException)
+
+    # The name is fixed so that the next build carries on where a stopped one left off.
+    part = Path(f"{path}.part")
+    for attempt in tenacity.Retrying(
+        retry=tenacity.retry_if_exception(may_pass),
+        stop=tenacity.stop_after_attempt(_ATTEMPTS),
+        wait=tenacity.wait_exponential(0.5),
+        reraise=True,
+    ):
+        with attempt:
+            _append_rest(address, part)
+    # No hash is published. This catches a proxy's error page, and reading checks the zip's CRC.
+    if not zipfile.is_zipfile(part):
+        part.unlink()
+        raise zipfile.BadZipFile
+    part.replace(path)
+
+
+def _append_rest(address: str, part: Path) -> None:
+    import requests
+
+    have = part.stat().st_size if part.exists() else 0
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
+    with requests.get(address, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS) as reply:
+        if have and reply.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+            return  # nothing is left to fetch
+        reply.raise_for_status()
+        resumed = reply.status_code == HTTPStatus.PARTIAL_CONTENT
+        size = int(reply.headers.get("Content-Length", 0)) or None
+        with part.open("ab" if resumed else "wb") as file, progress("Fetching", size, "B") as bar:
+            for block in reply.iter_content(2**16):
+                bar.update(file.write(block))

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from nearword.errors import InputFileError, quote
 from nearword.index.arrays import Rows
-from nearword.index.parallel import ordered_map
+from nearword.index.parallel import cores, ordered_map
 from nearword.index_builder.reading.layout import LINE_TOO_LONG, QUOTED, Layout, opens_a_quote
 from nearword.index_builder.reading.report import MAX_LINE_BYTES, Chunk, Report
 
@@ -24,6 +24,7 @@ def read(
     blocks: Iterable[bytes], layout: Layout, limit: int | None, report: Report
 ) -> Iterator[Chunk]:
     count = 0
+    pa.set_cpu_count(min(pa.cpu_count(), cores()))
     parser = _Parser(layout, report)
     for chunk in ordered_map(parser.parse, _rows(blocks, layout, limit, report)):
         count += len(chunk.words)

@@ -1,20 +1,25 @@
 """`train`: word vectors from a corpus, by counting which words occur near which."""
 
 import os
-import tempfile
+import re
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import IO, Literal
 
 import numpy as np
 
 from nearword.errors import BuildError
 from nearword.index.arrays import Floats
-from nearword.index_builder.reading.report import MAX_DIMENSION, Report
+from nearword.index.parallel import limited_threads
+from nearword.index_builder import output
+from nearword.index_builder.reading.report import MAX_DIMENSION, MAX_LINE_BYTES, Report
 from nearword.index_builder.training import corpus as corpora
 from nearword.index_builder.training import matrix
 
 MAX_WINDOW = 100
 _SMALL_CORPUS = 100_000
+_ROW = re.compile(rb"\S+(?: -?[0-9][-+.e0-9]*+)++\n")
+_WHOLE_NUMBERS = re.compile(rb"[0-9 ]+\n")
 
 
 def train(
@@ -33,39 +38,37 @@ def train(
     Two words are near if at most `window` places apart in one sentence. `dim` 0 keeps the full
     rows, with a column for each word in sorted order. Words seen fewer than `min_count` times are
     left out; by default that is 5, or 1 in a corpus of under 100,000 words.
+
+    An existing file at `vectors` is replaced only if it is GloVe text too.
     """
     if not (1 <= window <= MAX_WINDOW and 0 <= dim <= MAX_DIMENSION):
         raise BuildError(f"window must be 1 to {MAX_WINDOW}, and dim 0 to {MAX_DIMENSION:,}")
     if weighting not in ("ppmi", "counts") or (min_count is not None and min_count < 1):
         raise BuildError("weighting must be ppmi or counts, and the minimum count at least 1")
     source, target = Path(corpus), Path(vectors)
-    if target.exists() and (not target.is_file() or (source.exists() and target.samefile(source))):
-        raise BuildError(f"{target} is the corpus or no plain file; name a file for the vectors")
+    if os.path.exists(target) and os.path.exists(source) and target.samefile(source):
+        raise BuildError(f"{target} is the corpus; name another file for the vectors")
     report = Report(str(source), encoding_named=encoding is not None)
-    try:
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".nearword-") as scratch:
-            text = corpora.read(source, member, encoding, Path(scratch, "tokens"), report)
-            min_count = min_count or (1 if text.counts.sum() < _SMALL_CORPUS else 5)
-            kept = np.flatnonzero(text.counts >= min_count).tolist()
-            kept.sort(key=text.words.__getitem__)
-            if dim == 0 and len(kept) > MAX_DIMENSION:
-                raise report.refusal(
-                    f"full rows of {len(kept):,} words are past the limit of {MAX_DIMENSION:,} "
-                    "values; reduce them with --dim, or raise --min-count"
-                )
-            cells = matrix.count_pairs(text, kept, window)
-            cells = matrix.ppmi(cells) if weighting == "ppmi" else cells
-            if not len(cells.values):
-                raise report.refusal(f"no two words seen at least {min_count} times occur together")
-            rows = matrix.reduced(cells, dim) if dim else matrix.dense(cells)
-            used = np.unique(cells.rows)
-            if len(used) < len(kept):
-                report.note(f"words that occur near no other, left out: {len(kept) - len(used):,}")
-            order = used[np.argsort(-text.counts[kept][used], kind="stable")]
-            _write(Path(scratch, "vectors"), [(text.words[kept[at]], rows[at]) for at in order])
-            Path(scratch, "vectors").replace(target)
-    except OSError as error:
-        raise BuildError(f"cannot write {target}: {error.strerror}") from error
+    with limited_threads(), output.replacing(target, "a file of vectors", _is_vectors) as pending:
+        text = corpora.read(source, member, encoding, pending.with_name("tokens"), report)
+        min_count = min_count or (1 if text.counts.sum() < _SMALL_CORPUS else 5)
+        kept = np.flatnonzero(text.counts >= min_count).tolist()
+        kept.sort(key=text.words.__getitem__)
+        if dim == 0 and len(kept) > MAX_DIMENSION:
+            raise report.refusal(
+                f"full rows of {len(kept):,} words are past the limit of {MAX_DIMENSION:,} "
+                "values; reduce them with --dim, or raise --min-count"
+            )
+        cells = matrix.count_pairs(text, kept, window)
+        cells = matrix.ppmi(cells) if weighting == "ppmi" else cells
+        if not len(cells.values):
+            raise report.refusal(f"no two words seen at least {min_count} times occur together")
+        rows = matrix.reduced(cells, dim) if dim else matrix.dense(cells)
+        used = np.unique(cells.rows)
+        if len(used) < len(kept):
+            report.note(f"words that occur near no other, left out: {len(kept) - len(used):,}")
+        order = used[np.argsort(-text.counts[kept][used], kind="stable")]
+        _write(pending, [(text.words[kept[at]], rows[at]) for at in order])
     report.log()
     return len(order), rows.shape[1]
 
@@ -74,3 +77,14 @@ def _write(path: Path, rows: list[tuple[str, Floats]]) -> None:
     with path.open("w", encoding="utf-8", newline="\n") as file:
         for word, vector in rows:
             file.write(word + " %.6g" * len(vector) % tuple(vector.tolist()) + "\n")
+
+
+def _is_vectors(file: IO[bytes]) -> bool:
+    """Whether every line is as `_write` makes it: a word, and the same count of numbers."""
+    widths, only_whole_numbers = set(), True
+    for line in iter(partial(file.readline, MAX_LINE_BYTES), b""):
+        widths.add(line.count(b" "))
+        if len(widths) > 1 or not _ROW.fullmatch(line):
+            return False
+        only_whole_numbers = only_whole_numbers and bool(_WHOLE_NUMBERS.fullmatch(line))
+    return not only_whole_numbers  # which is what a corpus of token ids looks like

@@ -7,6 +7,7 @@ import numpy as np
 
 from nearword.errors import missing_extra
 from nearword.index.arrays import Floats, Rows
+from nearword.index.parallel import limited_threads
 from nearword.index_builder.progress import progress
 from nearword.index_builder.training.corpus import BREAK, Corpus
 
@@ -85,7 +86,8 @@ def reduced(cells: Cells, dimension: int) -> Floats:
         data = cells.values.astype(np.float32), (cells.rows, cells.columns)
         start = np.random.default_rng(0).standard_normal(cells.size, np.float32)
         sparse = csr_array(data, shape=(cells.size, cells.size))
-        values, vectors = eigsh(sparse, dimension, v0=start, tol=1e-4)
+        with limited_threads():  # SciPy has just loaded a BLAS of its own
+            values, vectors = eigsh(sparse, dimension, v0=start, tol=1e-4)
     largest = np.argsort(-np.abs(values))[:dimension]
     rows: Floats = vectors[:, largest] * np.abs(values[largest])
     return rows
