@@ -1,12 +1,15 @@
-"""`make soak`: mixed queries, bad requests, swaps and worker kills, checked by an oracle."""
+"""`make soak`: mixed queries, bad requests, swaps, copies and faults, checked by an oracle."""
 
 import argparse
 import itertools
 import random
+import shutil
+import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from statistics import mean, median
 
@@ -21,7 +24,8 @@ from nearword.client import AsyncClient, Client
 from nearword.errors import InvalidQueryError, UnknownWordError
 from tests.conftest import Awaited
 from tests.oracle import Oracle, assert_ranking, recall, sample
-from tests.processes import Load, Server, run
+from tests.processes import Load, Server, run, wait_for
+from tests.proxy import Proxy
 
 SIZE, DIMENSION = 40_000, 128
 MEMORY_GROWTH = 30e6
@@ -30,9 +34,13 @@ MEMORY_GROWTH = 30e6
 class Traffic:
     """Each call raises unless its whole answer fits one of the two data sets."""
 
-    def __init__(self, server, oracles):
+    def __init__(self, server, proxy, oracles):
         self.oracles, self.recalls = oracles, []
-        self.clients = [Client(server.address), Awaited(AsyncClient(server.address))]
+        self.clients = [
+            kind(address)
+            for kind in (Client, lambda address: Awaited(AsyncClient(address)))
+            for address in (server.address, proxy.address)
+        ]
         self.raw = server.channel().unary_unary("/nearword.v1.Nearword/SolveAnalogy")
         self.kinds = [self.similarity] * 8 + [self.approximate, self.scan, self.batch, self.bad]
 
@@ -72,7 +80,7 @@ class Traffic:
         with pytest.raises(InvalidQueryError):
             client.neighbours(a, 10**6)
         with pytest.raises(grpc.RpcError, match=r"INVALID_ARGUMENT|UNAVAILABLE"):
-            self.raw(b"\xff" * 9, 10)
+            self.raw(b"\xff" * 9, 20)
 
 
 def soak(root, seconds):
@@ -83,14 +91,49 @@ def soak(root, seconds):
         write_text(root / f"{seed}.txt", zip(words, vectors, strict=True))
         oracles.append(Oracle(words, vectors))
     index = root / "index"
-    exact = ["build", root / "0.txt", index, "--exact"]
-    steps = itertools.cycle([["build", root / "1.txt", index], exact, ["rollback", index], exact])
-    run(*exact).check_returncode()
-    with Server(index, "--workers", 2, "--metrics-address", "127.0.0.1:0") as server:
-        traffic, survivor, end = (
-            Traffic(server, oracles),
-            server.workers()[0],
-            time.time() + seconds,
+
+    def copy(seed, command):
+        fresh = Path(tempfile.mkdtemp(dir=root))
+        run("build", root / f"{seed}.txt", fresh, "--exact").check_returncode()
+        for _ in range(2):
+            subprocess.run([*command, f"{fresh}/.", index], check=True)
+        shutil.rmtree(fresh)
+
+    def command(*arguments):
+        return lambda: run(*arguments).check_returncode()
+
+    exact = command("build", root / "0.txt", index, "--exact")
+    steps = itertools.cycle(
+        [
+            command("build", root / "1.txt", index, "--stored-lists", 1000),
+            exact,
+            command("rollback", index),
+            partial(copy, 0, ["cp", "-r"]),
+            partial(copy, 1, ["rsync", "-a", "--inplace"]),
+            exact,
+            exact,
+        ]
+    )
+    exact()
+    with (
+        Server(index, "--workers", 2, "--metrics-address", "127.0.0.1:0") as server,
+        Proxy(server.address) as proxy,
+    ):
+        traffic, survivor = Traffic(server, proxy, oracles), server.workers()[0]
+        end = time.time() + seconds
+
+        def replace_worker(harm):
+            replaced = len(server.events("worker_replaced"))
+            (worker,) = set(server.workers()) - {survivor}
+            harm(worker)
+            wait_for(lambda: len(server.events("worker_replaced")) > replaced)
+
+        faults = itertools.cycle(
+            [
+                partial(replace_worker, psutil.Process.kill),
+                proxy.silence,
+                partial(replace_worker, psutil.Process.suspend),
+            ]
         )
         watched = {
             "worker": survivor,
@@ -100,17 +143,15 @@ def soak(root, seconds):
         memory, swaps = {name: [] for name in watched}, 0
         with Load(traffic, 6, seconds + 120) as load:
             while time.time() < end and not load.errors:
-                run(*next(steps)).check_returncode()
+                next(steps)()
                 swaps += 1
-                time.sleep(1)
-                for worker in server.workers() if swaps % 3 == 0 else ():
-                    if worker != survivor:
-                        worker.kill()
+                next(faults)()
+                time.sleep(3)
                 for name, process in watched.items():
                     usage = process.memory_info()
                     memory[name].append(usage.rss - usage.shared)
         kills = len(server.events("worker_died"))
-        print(f"{dict(Counter(load.results))}, {swaps} swaps, {kills} workers killed")
+        print(f"{dict(Counter(load.results))}, {swaps} swaps and faults, {kills} workers lost")
 
     problems = [repr(error) for error in load.errors[:5]] + server.events("call_failed")
     print(f"calls lost or wrong: {len(load.errors)}; recall {mean(traffic.recalls):.4f}")

@@ -9,7 +9,7 @@ from nearword.index import Index
 from nearword.index.vocabulary import Vocabulary
 from nearword.server import Config, dispatcher, logs
 from nearword.server.dispatcher import Call, Dispatcher
-from nearword.server.metrics import Metrics
+from nearword.server.metrics import Counters
 from nearword.v1 import wire
 
 
@@ -18,7 +18,7 @@ def test_a_crash_shows_the_caller_nothing_and_logs_no_word(folder, monkeypatch, 
         raise RuntimeError(f"{folder} " + "private".upper())
 
     async def ask():
-        calls = Dispatcher(Index.open(folder), Config(folder), Metrics())
+        calls = Dispatcher(Index.open(folder), Config(folder), Counters(["default"], 1).workers[0])
         return calls.answer(Call("GetSimilarity", b"", time.monotonic(), math.inf))
 
     monkeypatch.setattr(Index, "similarity", crash)
@@ -51,7 +51,7 @@ def test_a_long_list_stops_at_its_deadline(folder, monkeypatch, method, fields):
     request = wire.MESSAGES[method][0](**fields).SerializeToString()
 
     async def ask():
-        calls = Dispatcher(Index.open(folder), Config(folder), Metrics())
+        calls = Dispatcher(Index.open(folder), Config(folder), Counters(["default"], 1).workers[0])
         return await calls.answer(Call(method, request, 0, 1000))
 
     assert wire.STATUS_CODES[asyncio.run(ask()).error.code].name == "DEADLINE_EXCEEDED"

@@ -1,7 +1,10 @@
 """Starting, stopping and losing processes."""
 
+import multiprocessing
 import signal
 import socket
+import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -9,9 +12,10 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from nearword.client import Client
+from nearword.server import supervisor
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1.nearword_pb2_grpc import NearwordStub
-from tests.processes import Load, is_running, run, wait_for
+from tests.processes import NEARWORD, Load, free_port, is_running, run, wait_for
 
 
 @pytest.mark.parametrize("first", [1, 2])
@@ -63,6 +67,56 @@ def test_a_killed_worker_is_replaced_and_no_call_fails(serve, folder):
     assert len(server.workers()) == 2
 
 
+def test_a_frozen_worker_is_replaced_and_an_idle_one_is_not(serve, folder):
+    server = serve(folder, "--workers", 2)
+    frozen, idle = server.workers()
+    frozen.suspend()
+    wait_for(lambda: server.events("worker_replaced"))
+    assert [event["worker"] for event in server.events("worker_frozen")] == [frozen.pid]
+    assert not is_running(frozen)
+    assert idle in server.workers()
+
+
+def test_a_worker_that_computes_without_a_heartbeat_is_not_frozen():
+    place = supervisor._Place.__new__(supervisor._Place)
+    place.process, place.metrics = multiprocessing.current_process(), {("heartbeats",): 0}
+    place._heartbeats = place._cpu_seconds = place._silent_checks = 0
+    for _ in range(10):
+        until = time.process_time() + 0.05
+        while time.process_time() < until:
+            pass
+        assert not place.is_frozen()
+    assert any(place.is_frozen() for _ in range(10))
+
+
+def test_unread_logs_stop_neither_calls_nor_the_server(folder):
+    address = f"127.0.0.1:{free_port()}"
+    command = [*NEARWORD, "serve", folder, "--address", address, "--log-unknown-words"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as server:
+        try:
+            with Client(address, timeout=20) as client:
+                for _ in range(700):  # far more than a pipe holds
+                    assert client.vectors_many(["x" * 1000])[0].words == ["x" * 1000]
+            server.terminate()
+            assert server.wait(30) == 0
+        finally:
+            server.kill()
+
+
+def test_metrics_need_no_temporary_folder(serve, folder, tmp_path):
+    options = "--workers", 2, "--metrics-address", "127.0.0.1:0"
+    server = serve(folder, *options, env={"TMPDIR": str(tmp_path)})
+    assert list(tmp_path.iterdir()) == []
+    tmp_path.rmdir()
+    with Client(server.address) as client:
+        client.contains("w1")
+        for worker in server.workers():
+            worker.kill()
+        wait_for(lambda: len(server.events("worker_replaced")) == 2)
+        client.contains("w1")
+    assert server.metric("nearword_calls_total", method="CheckWord") == 2
+
+
 def test_no_worker_outlives_its_supervisor(serve, folder):
     server = serve(folder, "--workers", 2)
     workers = server.workers()
@@ -72,7 +126,14 @@ def test_no_worker_outlives_its_supervisor(serve, folder):
 
 
 @pytest.mark.parametrize(
-    ("workers", "stop"), [(1, signal.SIGTERM), (2, signal.SIGTERM), (1, signal.SIGINT)]
+    ("workers", "stop"),
+    [
+        (1, signal.SIGTERM),
+        (2, signal.SIGTERM),
+        (1, signal.SIGINT),
+        (1, signal.SIGHUP),
+        (2, signal.SIGHUP),
+    ],
 )
 def test_a_signal_drains(serve, slow_folder, workers, stop):
     # With so long a grace, only a server that does not wait for idle clients exits in time.

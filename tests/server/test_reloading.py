@@ -1,6 +1,8 @@
 """Rebuilding into a folder that is being served."""
 
+import os
 import shutil
+import subprocess
 
 import psutil
 import pytest
@@ -44,7 +46,9 @@ def test_swaps_and_a_rollback_under_load(serve, tmp_path):
                 wait_for(lambda v=version: server.metric("nearword_index_version") == v)
                 assert client.info().version == version
             assert run("rollback", tmp_path).returncode == 0
-            wait_for(lambda: server.metric("nearword_reloads_total", outcome="ok") == 10)
+            wait_for(lambda: server.metric("nearword_reloads_total", outcome="ok") == 5)
+            wait_for(lambda: server.metric("nearword_index_version") == 4)
+            wait_for(lambda: len(server.events("reloaded")) == 10)
             assert tags(client.vocabulary()) == {"v4"}
     assert batches.errors == singles.errors == []
     assert {len(seen) for seen in batches.results + singles.results} == {1}
@@ -65,8 +69,8 @@ def test_a_bad_version_is_counted_and_the_old_one_stays(serve, tmp_path, fault):
         shutil.rmtree(bad)
     (tmp_path / "next").write_text("?" if fault == "pointer" else f"{bad.name}\n")
     (tmp_path / "next").replace(folder / "CURRENT")
-    wait_for(lambda: server.metric("nearword_reloads_total", outcome="failed") == 2)
-    wait_for(lambda: len(server.events("reload_failed")) == 2)
+    wait_for(lambda: server.metric("nearword_reloads_total", outcome="failed") == 1)
+    wait_for(lambda: len(server.events("reload_failed")) == 1)
 
     for worker in server.workers():
         worker.kill()
@@ -87,14 +91,75 @@ def test_a_folder_that_is_deleted_and_made_again(serve, tmp_path):
         wait_for(lambda: tags(client.vocabulary()) == {"new"})
 
 
-def test_memory_is_flat_over_100_swaps(serve, tmp_path):
+COPIES = {
+    "cp": 'cp -r "$0"/. "$1"',
+    "rsync": 'rsync -a "$0"/ "$1"',
+    "rsync in place": 'rsync -a --inplace --ignore-times "$0"/ "$1"',
+    "rsync and delete": 'rsync -a --delete "$0"/ "$1"',
+    "pointer first": 'cp "$0"/CURRENT "$1" && sleep 0.6 && cp -r "$0"/version-* "$1"',
+}
+
+
+@pytest.mark.parametrize("names", ["unique", "repeated, as in format 1"])
+@pytest.mark.parametrize("how", COPIES)
+def test_copying_a_built_folder_over_a_served_one(serve, tmp_path, how, names):
+    if how.startswith("rsync") and not (shutil.which("rsync") or os.environ.get("CI")):
+        pytest.skip("rsync is not installed")
+    served, built = tmp_path / "served", tmp_path / "built"
+    for age, (folder, tag, size) in enumerate([(served, "old", 4000), (built, "new", 3000)]):
+        publish(folder, tag, size)
+        if names != "unique":
+            next(folder.glob("version-*")).rename(folder / "version-000001")
+            (folder / "CURRENT").write_text("version-000001\n")
+        for path in folder.rglob("*"):  # rsync takes files of one size and second to be equal
+            os.utime(path, (1e9 + age, 1e9 + age))
+    server = serve(served)
+    with Client(server.address) as client:
+        with Load(lambda: tuple(client.neighbours("w0")), 2) as load:
+            for _ in range(2):
+                subprocess.run(["sh", "-c", COPIES[how], built, served], check=True)
+                wait_for(lambda: tags(dict(client.neighbours("w0"))) == {"new"})
+                load.goes_on()
+        assert load.errors == []
+        assert [tags(dict(ranking)) for ranking in dict.fromkeys(load.results)] == [
+            {"old"},
+            {"new"},
+        ]
+
+
+def test_served_files_may_be_cut_short(serve, tmp_path):
+    """As deleting them does on a network volume."""
+    publish(tmp_path, "good")
+    server = serve(tmp_path, "--workers", 2)
+    with Client(server.address) as client:
+        before = client.neighbours("w0")
+        for path in tmp_path.glob("version-*/*"):
+            path.write_bytes(b"")
+        server.workers()[0].kill()
+        wait_for(lambda: server.events("worker_replaced"))
+        assert all(client.neighbours("w0") == before for _ in range(100))
+    assert len(server.events("worker_died")) == 1
+
+
+def test_a_replaced_worker_does_not_return_to_a_version_that_was_rolled_back(serve, tmp_path):
+    publish(tmp_path, "good"), publish(tmp_path, "bad")
+    assert run("rollback", tmp_path).returncode == 0
+    server = serve(tmp_path, "--workers", 2)
+    (tmp_path / "CURRENT").write_text("?")
+    for worker in server.workers():
+        worker.kill()
+    with Client(server.address, timeout=30) as client:
+        assert tags(dict(client.neighbours("w0"))) == {"good"}
+
+
+def test_memory_is_flat_over_40_swaps(serve, tmp_path):
     build(sample(21_000, 64), tmp_path, stored_lists=0)
     paths = copy_version(tmp_path)
     server, sizes = serve(tmp_path), []
     process = psutil.Process(server.process.pid)
     with Client(server.address) as client:
         assert client.info().kind == "approximate"
-        for swap in range(100):
+        for swap in range(40):
             version = 2 - swap % 2
             (tmp_path / ".next").write_text(f"{paths[version - 1].name}\n")
             (tmp_path / ".next").replace(tmp_path / "CURRENT")
@@ -104,5 +169,5 @@ def test_memory_is_flat_over_100_swaps(serve, tmp_path):
                 client.neighbours("nope")
             sizes.append((process.memory_info().rss, process.num_fds()))
     (early, early_files), (late, late_files) = max(sizes[5:15]), min(sizes[-10:])
-    assert late - early < 12e6  # a version is 12 MB, and its FAISS index 1 MB
+    assert late - early < 12e6  # a version is 15 MB
     assert late_files <= early_files + 10

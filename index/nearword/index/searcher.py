@@ -1,6 +1,7 @@
 """Calls the compiled kernels: checks what they will read, and lends each caller working space."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -222,4 +223,6 @@ def _compiled(kernel: Any, *example: object) -> Any:
 
 @cache
 def _entry(kernel: Any, signature: tuple[Any, ...]) -> Any:
+    with suppress(OSError):  # a full disk: the code is compiled, and only its cache is not written
+        kernel.compile(signature)
     return kernel.compile(signature)

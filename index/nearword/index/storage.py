@@ -112,6 +112,10 @@ class Version:
             files = {name: mapped(path / name) for name in manifest.checksums}
         except OSError as error:
             raise InvalidIndexError(f"cannot read {error.filename}: {error.strerror}") from None
+        return cls.verified(path, manifest, files)
+
+    @classmethod
+    def verified(cls, path: Path, manifest: Manifest, files: Mapping[str, mmap.mmap]) -> "Version":
         # Hashing through the map also faults every page in, so no first query is slow.
         for name, content in files.items():
             digest = xxhash.xxh3_64()

@@ -27,6 +27,11 @@ class Config:
     metrics_address: str | None = None
     log_unknown_words: bool = False
 
+    @property
+    def indexes(self) -> dict[str, Path]:
+        """The folders to serve, by name."""
+        return {"default": self.index}
+
     def __post_init__(self) -> None:
         if min(self.workers, self.threads, self.max_pending) < 1:
             raise ConfigurationError("workers, threads and max-pending must each be at least 1")

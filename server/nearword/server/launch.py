@@ -1,40 +1,71 @@
 """`serve`: claims the addresses, then runs one worker in this process or several under it."""
 
 import os
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-from nearword.server import logs, metrics, ports
+from nearword.server import logs, ports
 from nearword.server.config import Config
+
+if TYPE_CHECKING:
+    from nearword.server.metrics import Metrics
+    from nearword.server.reloader import Reloader
 
 
 def serve(config: Config) -> None:
-    """Serve an index folder until SIGTERM or SIGINT. Takes over the process's logs and signals."""
-    logs.configure()
+    """Serve until SIGTERM, SIGINT or SIGHUP. Takes over the process's logs and signals."""
     # Each query runs on one thread. The pools of BLAS and OpenMP would only spin against the loop.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
-    shared, name = config.workers > 1, os.urandom(8).hex()
-    with ExitStack() as stack:
-        health, exported = config.health_address, config.metrics_address
-        config = replace(
-            config,
-            address=ports.claim(config.address, shared, stack),
-            health_address=health and ports.claim(health, shared, stack),
-            metrics_address=exported and stack.enter_context(metrics.exported(exported)),
-        )
+    # Imported here, so that the settings above come before numpy, and `--help` stays quick.
+    from nearword.server import metrics, reloader, supervisor
 
-        def ready() -> None:
-            shown = ("address", "index", "workers", "health_address", "metrics_address")
-            logs.event("serving", **{option: getattr(config, option) for option in shown})
+    shared, server_name = config.workers > 1, os.urandom(8).hex()
+    with logs.configured():
+        with ExitStack() as stack:
+            counters = metrics.Counters(list(config.indexes), config.workers)
+            health, exported = config.health_address, config.metrics_address
+            config = replace(
+                config,
+                address=ports.claim(config.address, shared, stack),
+                health_address=health and ports.claim(health, shared, stack),
+                metrics_address=exported
+                and stack.enter_context(metrics.exported(exported, counters)),
+            )
+            reloaders = {
+                name: reloader.Reloader(name, root, counters)
+                for name, root in config.indexes.items()
+            }
 
-        # Imported here, so that a supervisor stays small and the settings above come first.
-        if shared:
-            from nearword.server import supervisor
+            def ready() -> None:
+                shown = ("address", "index", "workers", "health_address", "metrics_address")
+                logs.event("serving", **{option: getattr(config, option) for option in shown})
 
-            supervisor.run(config, name, ready)
-        else:
-            from nearword.server import worker
+            if shared:
+                supervisor.Supervisor(config, server_name, counters).run(reloaders, ready)
+            else:
+                _run_alone(config, server_name, reloaders, counters.workers[0], ready)
+        logs.event("stopped")
 
-            worker.run(config, name, ready, replacing=False)
-    logs.event("stopped")
+
+def _run_alone(
+    config: Config,
+    server_name: str,
+    reloaders: Mapping[str, "Reloader"],
+    metrics: "Metrics",
+    ready: Callable[[], None],
+) -> None:
+    from nearword.server import worker
+
+    def follow(use: worker.Use) -> None:
+        def swap(name: str, _: Any, index: Any) -> None:
+            use(name, index)
+
+        for name, reloader in reloaders.items():
+            reloader.follow(partial(swap, name))
+
+    indexes = {name: reloader.load()[1] for name, reloader in reloaders.items()}
+    worker.run(config, server_name, indexes, metrics, follow, ready)

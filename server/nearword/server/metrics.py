@@ -1,90 +1,142 @@
-"""Prometheus metrics. Each worker writes its own files, and the endpoint sums them.
+"""A server's counters, and the Prometheus endpoint that sums them.
 
-prometheus_client picks its storage when first imported, so it is imported only after
-`exported` has named the folder.
+The counters are in shared memory, a set for each worker's place. So counting is one addition that
+cannot fail or wait, and a replaced worker goes on from where the last one stopped.
 """
 
-import os
-import tempfile
-from collections.abc import Iterator
+import mmap
+import threading
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from itertools import accumulate
+from typing import IO, Any
 
 from nearword.errors import ConfigurationError
+from nearword.server import shared_memory
+from nearword.v1 import wire
 from nearword.v1.addresses import Address
 
-_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 _BUCKETS = (0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.01, 0.05, 0.25, 1, 5)
+_METHODS = (*wire.MESSAGES, "unknown")
+_STATUSES = tuple(status.name for status in wire.STATUS_CODES.values())
+_BYTES_PER_COUNTER = 8
 
 
-@contextmanager
-def exported(text: str) -> Iterator[str]:
-    """Serve the metrics of this process and its children, and give the address."""
-    address = Address.parse(text)
-    with tempfile.TemporaryDirectory(prefix="nearword-metrics-") as folder:
-        os.environ[_FOLDER] = folder
-        from prometheus_client import CollectorRegistry, multiprocess, start_http_server
-
-        registry = CollectorRegistry()
-        multiprocess.MultiProcessCollector(registry)
-        try:
-            server, _ = start_http_server(address.port or 0, address.host, registry)
-        except OSError as error:
-            raise ConfigurationError(f"cannot listen on {address}: {error.strerror}") from None
-        with server:
-            yield str(address._replace(port=server.server_port))
-            server.shutdown()
-
-
-def forget_worker(pid: int) -> None:
-    """Drop a dead worker's gauges. Its counts stay in the sums."""
-    from prometheus_client import multiprocess
-
-    multiprocess.mark_process_dead(pid)
+def _layout(names: Sequence[str]) -> dict[tuple[Any, ...], int]:
+    """The position of each of a worker's counters. The name "" is for calls that reach no index."""
+    keys: list[tuple[Any, ...]] = [("heartbeats",), ("in service",)]
+    for name in (*names, ""):
+        keys += [("version", name), ("unknown words", name)]
+        for method in _METHODS:
+            keys += [("calls", name, method, status) for status in _STATUSES]
+            keys += [("bucket", name, method, at) for at in range(len(_BUCKETS) + 1)]
+            keys.append(("seconds", name, method))
+    return {key: at for at, key in enumerate(keys)}
 
 
 class Metrics:
-    """Records nothing: what a worker has when metrics are off."""
+    """One worker's counters."""
 
-    def call(self, method: str, status: str, seconds: float) -> None: ...
+    def __init__(self, names: Sequence[str], memory: IO[bytes], place: int) -> None:
+        self._at = _layout(names)
+        everyone: Any = memoryview(mmap.mmap(memory.fileno(), 0)).cast("d")
+        self._values = everyone[place * len(self._at) : (place + 1) * len(self._at)]
+        self._lock = threading.Lock()
 
-    def unknown_words(self, count: int) -> None: ...
+    def __getitem__(self, key: tuple[Any, ...]) -> float:
+        return float(self._values[self._at[key]])
 
-    def serving(self, version: int) -> None: ...
+    def call(self, method: str, status: str, seconds: float, name: str = "default") -> None:
+        """Only from the event loop."""
+        values, at = self._values, self._at
+        values[at["calls", name, method, status]] += 1
+        values[at["bucket", name, method, bisect_left(_BUCKETS, seconds)]] += 1
+        values[at["seconds", name, method]] += seconds
 
-    def reload(self, outcome: str) -> None: ...
+    def unknown_words(self, count: int, name: str = "default") -> None:
+        with self._lock:
+            self._values[self._at["unknown words", name]] += count
+
+    def serving(self, name: str, version: int) -> None:
+        self._values[self._at["version", name]] = version
+
+    def heartbeat(self) -> None:
+        self._values[self._at["heartbeats",]] += 1
+
+    def set_in_service(self, is_in_service: bool) -> None:
+        self._values[self._at["in service",]] = float(is_in_service)
 
 
-class Prometheus(Metrics):
-    def __init__(self) -> None:
-        from prometheus_client import Counter, Gauge, Histogram
+class Counters:
+    """The counters of all workers, and the server's own."""
 
-        calls = Counter("nearword_calls", "Calls answered.", ["method", "status"])
-        seconds = Histogram(
-            "nearword_call_seconds", "Time from arrival to answer.", ["method"], buckets=_BUCKETS
+    def __init__(self, names: Sequence[str], workers: int) -> None:
+        self._names = names
+        self.memory = shared_memory.create()
+        self.memory.write(bytes(workers * len(_layout(names)) * _BYTES_PER_COUNTER))
+        self.workers = [Metrics(names, self.memory, place) for place in range(workers)]
+        self._reloads = Counter[tuple[str, str]]()
+
+    def reloaded(self, name: str, outcome: str) -> None:
+        self._reloads[name, outcome] += 1
+
+    def collect(self) -> Iterator[Any]:
+        """Called by prometheus_client for each scrape."""
+        from prometheus_client import core, utils
+
+        counter, gauge = core.CounterMetricFamily, core.GaugeMetricFamily
+        by_method = ["index", "method"]
+        calls = counter("nearword_calls", "Calls answered.", labels=[*by_method, "status"])
+        seconds = core.HistogramMetricFamily(
+            "nearword_call_seconds", "Time from arrival to answer.", labels=by_method
         )
-        self._calls, self._seconds = cache(calls.labels), cache(seconds.labels)
-        self._unknown = Counter("nearword_unknown_words", "Inputs that were not in the vocabulary.")
-        self._version = Gauge(
-            "nearword_index_version", "The lowest version in service.", multiprocess_mode="livemin"
+        bounds = [*map(utils.floatToGoString, _BUCKETS), "+Inf"]
+        for name in (*self._names, ""):
+            for method in _METHODS:
+                for status in _STATUSES:
+                    if count := self._sum("calls", name, method, status):
+                        calls.add_metric([name, method, status], count)
+                counts = [self._sum("bucket", name, method, at) for at in range(len(bounds))]
+                if any(counts):
+                    buckets = list(zip(bounds, accumulate(counts), strict=True))
+                    seconds.add_metric([name, method], buckets, self._sum("seconds", name, method))
+
+        unknown = counter(
+            "nearword_unknown_words", "Inputs not in the vocabulary.", labels=["index"]
         )
-        self._workers = Gauge(
-            "nearword_workers", "Workers in service.", multiprocess_mode="livesum"
+        version = gauge(
+            "nearword_index_version", "The lowest version in service.", labels=["index"]
         )
-        self._reloads = Counter("nearword_reloads", "Loads of a new version.", ["outcome"])
-        for outcome in ("ok", "failed"):
-            self._reloads.labels(outcome)
+        reloads = counter("nearword_reloads", "Loads of a version.", labels=["index", "outcome"])
+        live = [worker for worker in self.workers if worker["in service",]]
+        for name in self._names:
+            unknown.add_metric([name], self._sum("unknown words", name))
+            if live:
+                version.add_metric([name], min(worker["version", name] for worker in live))
+            for outcome in ("ok", "failed"):
+                reloads.add_metric([name, outcome], self._reloads[name, outcome])
+        yield from (calls, seconds, unknown, version, reloads)
+        yield gauge("nearword_workers", "Workers in service.", len(live))
 
-    def call(self, method: str, status: str, seconds: float) -> None:
-        self._calls(method, status).inc()
-        self._seconds(method).observe(seconds)
+    def _sum(self, *key: object) -> float:
+        return sum(worker[key] for worker in self.workers)
 
-    def unknown_words(self, count: int) -> None:
-        self._unknown.inc(count)
 
-    def serving(self, version: int) -> None:
-        self._version.set(version)
-        self._workers.set(1)
+@contextmanager
+def exported(text: str, counters: Counters) -> Iterator[str]:
+    """Serve the counters over HTTP, and give the address."""
+    from prometheus_client import CollectorRegistry, start_http_server
 
-    def reload(self, outcome: str) -> None:
-        self._reloads.labels(outcome).inc()
+    address, registry = Address.parse(text), CollectorRegistry()
+    registry.register(counters)
+    try:
+        server, _ = start_http_server(address.port or 0, address.host, registry)
+    except OSError as error:
+        raise ConfigurationError(f"cannot listen on {address}: {error.strerror}") from None
+    with server:
+        try:
+            yield str(address._replace(port=server.server_port))
+        finally:
+            server.shutdown()

@@ -1,97 +1,190 @@
-"""Keeps several workers running. They are spawned, since neither gRPC nor FAISS survives a fork."""
+"""Keeps several workers running, and hands them each version of each index.
+
+Workers are spawned, since gRPC does not survive a fork.
+"""
 
 import logging
 import multiprocessing
 import signal
 import sys
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection, wait
-from multiprocessing.process import BaseProcess
+
+import psutil
 
 from nearword.errors import NearwordError, ServerError
-from nearword.server import logs, metrics
+from nearword.index import Index
+from nearword.server import logs, shared_memory, signals
 from nearword.server.config import Config
+from nearword.server.metrics import Counters, Metrics
+from nearword.server.reloader import Reloader
+from nearword.server.snapshot import Snapshot
 
-_RESTART_PAUSE_SECONDS = 1  # at most one start a second for each place, should workers keep dying
-
-
-def run(config: Config, server_name: str, ready: Callable[[], None]) -> None:
-    """Serve until SIGTERM or SIGINT."""
-    context = multiprocessing.get_context("spawn")
-    workers: dict[BaseProcess, float] = {}
-
-    def start(report: Connection | None) -> None:
-        worker = context.Process(target=_work, args=(config, server_name, report))
-        worker.start()
-        workers[worker] = time.monotonic()
-
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        reports = []
-        for _ in range(config.workers):
-            reader, writer = context.Pipe(duplex=False)
-            with writer:
-                start(writer)
-            reports.append(reader)
-        for reader in reports:
-            _await_report(reader)
-        ready()
-        while True:
-            wait([worker.sentinel for worker in workers])
-            for dead in [worker for worker in workers if not worker.is_alive()]:
-                logs.event("worker_died", logging.ERROR, worker=dead.pid, exit=dead.exitcode)
-                if config.metrics_address and dead.pid:
-                    metrics.forget_worker(dead.pid)
-                time.sleep(max(0, workers.pop(dead) + _RESTART_PAUSE_SECONDS - time.monotonic()))
-                start(None)
-    except KeyboardInterrupt:
-        pass
-    finally:
-        _stop(list(workers), config.grace)
+_CHECK_SECONDS = 1  # also the least time between two starts in one place
+# A worker is frozen if, for this many checks in a row, its event loop has not run and it has used
+# no CPU. A busy one uses CPU. Counting checks, not seconds, forgives a pause of the whole machine.
+_FROZEN_CHECKS = 5
+_IDLE_CPU_SECONDS = 0.02
 
 
-def _await_report(reader: Connection) -> None:
-    with reader:
+class _Place:
+    """One worker process, as the supervisor sees it."""
+
+    def __init__(self, config: Config, server_name: str, number: int, counters: Counters) -> None:
+        context = multiprocessing.get_context("spawn")
+        self.connection, theirs = context.Pipe()
+        self.process = context.Process(target=_work, args=(config, server_name, number, theirs))
+        with theirs:
+            self.process.start()
+        self.started = time.monotonic()
+        self.metrics = counters.workers[number]
+        self._heartbeats = self._cpu_seconds = 0.0
+        self._silent_checks = 0
+        with suppress(OSError):  # it has died already, which the supervisor will see
+            shared_memory.send(self.connection, counters.memory)
+
+    def send(self, name: str, snapshot: Snapshot) -> None:
+        with suppress(OSError):
+            self.connection.send(name)
+            snapshot.send(self.connection)
+
+    def is_frozen(self) -> bool:
         try:
-            error = reader.recv()
-        except EOFError:
-            error = ServerError("a worker died while starting")
-    if error:
-        raise error
+            heartbeats = self.metrics["heartbeats",]
+            cpu_seconds = sum(psutil.Process(self.process.pid).cpu_times()[:2])
+        except psutil.Error:
+            return False
+        if heartbeats != self._heartbeats or cpu_seconds > self._cpu_seconds + _IDLE_CPU_SECONDS:
+            self._heartbeats, self._cpu_seconds, self._silent_checks = heartbeats, cpu_seconds, 0
+        else:
+            self._silent_checks += 1
+        return self._silent_checks >= _FROZEN_CHECKS
+
+    def report(self) -> NearwordError | None:
+        """Wait to hear how its start went."""
+        try:
+            error: NearwordError | None = self.connection.recv()
+        except (EOFError, OSError):
+            return ServerError("a worker died while starting")
+        return error
 
 
-def _stop(workers: list[BaseProcess], grace: float) -> None:
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, signal.SIG_IGN)
-    for worker in workers:
-        worker.terminate()
-    deadline = time.monotonic() + grace + 2
-    for worker in workers:
-        worker.join(max(0, deadline - time.monotonic()))
-        worker.kill()
+class Supervisor:
+    def __init__(self, config: Config, server_name: str, counters: Counters) -> None:
+        self._config = config
+        self._new_place = partial(_Place, config, server_name, counters=counters)
+        self._places: dict[int, _Place] = {}
+        self._starting: set[_Place] = set()
+        # What is in service. A new worker gets this, whatever the folders hold by then.
+        self._snapshots: dict[str, Snapshot] = {}
+        self._lock = threading.Lock()
+
+    def run(self, reloaders: Mapping[str, Reloader], ready: Callable[[], None]) -> None:
+        """Serve until told to stop."""
+        for number in signals.stopping():
+            signal.signal(number, signal.default_int_handler)
+        try:
+            self._snapshots = {name: reloader.load()[0] for name, reloader in reloaders.items()}
+            for place in [self._start(number) for number in range(self._config.workers)]:
+                if error := place.report():
+                    raise error
+            ready()
+            for name, reloader in reloaders.items():
+                reloader.follow(partial(self._use, name))
+            self._watch()
+        except KeyboardInterrupt:
+            pass
+        finally:
+            self._stop()
+
+    def _start(self, number: int) -> _Place:
+        with self._lock:
+            self._places[number] = place = self._new_place(number)
+            for name, snapshot in self._snapshots.items():
+                place.send(name, snapshot)
+        return place
+
+    def _use(self, name: str, snapshot: Snapshot, _: Index) -> None:
+        with self._lock:
+            self._snapshots[name] = snapshot
+            for place in self._places.values():
+                place.send(name, snapshot)
+
+    def _watch(self) -> None:
+        next_check = time.monotonic()
+        while True:
+            places = self._places.values()
+            events = [place.process.sentinel for place in places]
+            wait([*events, *(place.connection for place in self._starting)], _CHECK_SECONDS / 4)
+            for place in [place for place in self._starting if place.connection.poll()]:
+                self._starting.remove(place)
+                if error := place.report():
+                    logs.event("worker_failed", logging.ERROR, cause=str(error))
+                else:
+                    logs.event("worker_replaced", worker=place.process.pid)
+            if time.monotonic() >= next_check:
+                next_check = time.monotonic() + _CHECK_SECONDS
+                for place in places:
+                    if place.is_frozen():
+                        logs.event("worker_frozen", logging.ERROR, worker=place.process.pid)
+                        place.process.kill()
+            for number, place in list(self._places.items()):
+                if not place.process.is_alive():
+                    self._replace(number, place)
+
+    def _replace(self, number: int, dead: _Place) -> None:
+        dead.metrics.set_in_service(False)
+        logs.event(
+            "worker_died", logging.ERROR, worker=dead.process.pid, exit=dead.process.exitcode
+        )
+        time.sleep(max(0, dead.started + _CHECK_SECONDS - time.monotonic()))
+        self._starting.add(self._start(number))
+
+    def _stop(self) -> None:
+        for number in signals.stopping():
+            signal.signal(number, signal.SIG_IGN)
+        for place in self._places.values():
+            place.process.terminate()
+        deadline = time.monotonic() + self._config.grace + 2
+        for place in self._places.values():
+            while (
+                place.process.is_alive() and time.monotonic() < deadline and not place.is_frozen()
+            ):
+                place.process.join(_CHECK_SECONDS)
+            place.process.kill()
 
 
-def _work(config: Config, server_name: str, report: Connection | None) -> None:
-    """A worker's main function. One of the first workers reports how its start went."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole process group
-    logs.configure()
+def _work(config: Config, server_name: str, number: int, supervisor: Connection) -> None:
+    """A worker's main function."""
+    for each in (signal.SIGINT, signal.SIGHUP):  # a terminal sends these to the whole group
+        signal.signal(each, signal.SIG_IGN)
+    logging.getLogger("nearword").setLevel(logging.ERROR)  # the supervisor has given any advice
     from nearword.server import worker
 
-    def ready() -> None:
-        if report is None:
-            logs.event("worker_replaced")
-            return
-        with suppress(OSError):  # the supervisor has given up
-            report.send(None)
+    def receive() -> tuple[str, Index]:
+        return supervisor.recv(), Snapshot.receive(supervisor).open()
 
-    try:
-        worker.run(config, server_name, ready, replacing=report is None)
-    except NearwordError as error:
-        if report is None:
-            logs.event("worker_failed", logging.ERROR, cause=str(error))
-        else:
-            with suppress(OSError):
-                report.send(error)
-        sys.exit(1)
+    def report(error: NearwordError | None = None) -> None:
+        with suppress(OSError):  # the supervisor has given up
+            supervisor.send(error)
+
+    def follow(use: worker.Use) -> None:
+        def receive_all() -> None:
+            with suppress(EOFError, OSError):
+                while True:
+                    use(*receive())
+
+        threading.Thread(target=receive_all, name="reloader", daemon=True).start()
+
+    with logs.configured(), suppress(EOFError):
+        try:
+            metrics = Metrics(list(config.indexes), shared_memory.receive(supervisor), number)
+            indexes = dict(receive() for _ in config.indexes)
+            worker.run(config, server_name, indexes, metrics, follow, report)
+        except NearwordError as error:
+            report(error)
+            sys.exit(1)

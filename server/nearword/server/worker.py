@@ -4,51 +4,66 @@ import asyncio
 import gc
 import multiprocessing
 import os
-import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 
 import grpc
 import uvloop
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
+from nearword.errors import NearwordError
 from nearword.index import Index
-from nearword.server import listeners, logs
+from nearword.server import listeners, logs, signals
 from nearword.server.config import Config
 from nearword.server.dispatcher import Dispatcher
-from nearword.server.metrics import Metrics, Prometheus
-from nearword.server.reloader import Reloader
+from nearword.server.metrics import Metrics
 from nearword.server.streams import Streams
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1 import wire
 
 # How long a thread that runs Python code may keep the event loop waiting for the interpreter.
 _SWITCH_SECONDS = 0.00005
+_HEARTBEAT_SECONDS = 0.5
 _DRAIN_STEP_SECONDS = 0.05
 _LAST_WRITES_SECONDS = 1
 
 
-def run(config: Config, server_name: str, ready: Callable[[], None], replacing: bool) -> None:
-    """Serve until SIGTERM or SIGINT, or until the supervisor is gone."""
-    reloader = Reloader(config.index)
+Use = Callable[[str, Index], None]
+"""Puts a new version of the named index in service. It may be called from any thread."""
+
+
+def run(
+    config: Config,
+    server_name: str,
+    indexes: dict[str, Index],
+    metrics: Metrics,
+    follow: Callable[[Use], None],
+    ready: Callable[[], None],
+) -> None:
+    """Serve until told to stop, or until the supervisor is gone.
+
+    New versions replace the old in `indexes`, so the caller must hold no other reference to them.
+    """
     sys.setswitchinterval(_SWITCH_SECONDS)
-    uvloop.run(_Worker(config, server_name, reloader, replacing).serve(ready))
+    uvloop.run(_Worker(config, server_name, indexes, metrics).serve(follow, ready))
 
 
 class _Worker:
-    def __init__(self, config: Config, server_name: str, reloader: Reloader, replacing: bool):
-        self._config = config
-        self._reloader = reloader
-        index = reloader.first(or_previous=replacing)
-        self._metrics = Prometheus() if config.metrics_address else Metrics()
-        self._dispatcher = Dispatcher(index, config, self._metrics)
-        self._metrics.serving(index.info().version)
+    def __init__(
+        self, config: Config, server_name: str, indexes: dict[str, Index], metrics: Metrics
+    ) -> None:
+        self._config, self._indexes, self._metrics = config, indexes, metrics
+        self._dispatcher = Dispatcher(next(iter(indexes.values())), config, metrics)
+        for name, index in indexes.items():
+            _warm(index)
+            metrics.serving(name, index.info().version)
         name = f"{server_name}/{os.getpid()}"
         self._streams = Streams(
             self._dispatcher, pb.Worker(name=name, server=server_name, count=config.workers)
         )
 
-    async def serve(self, ready: Callable[[], None]) -> None:
+    async def serve(self, follow: Callable[[Use], None], ready: Callable[[], None]) -> None:
         stop = _stop_event()
         status = health.aio.HealthServicer()
         await status.set(wire.SERVICE, health_pb2.HealthCheckResponse.SERVING)
@@ -61,12 +76,20 @@ class _Worker:
             health_pb2_grpc.add_HealthServicer_to_server(status, server)
             await server.start()
         gc.freeze()  # keeps collections, which stop every call, short
+        loop = asyncio.get_running_loop()
+
+        def use(name: str, index: Index) -> None:
+            _warm(index)
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(self._use, name, index)
+
+        self._beat()
+        self._metrics.set_in_service(True)
         ready()
-        following = asyncio.create_task(self._reloader.follow(self._use, self._metrics))
+        follow(use)
         await stop.wait()
 
         logs.event("draining", pending=self._dispatcher.pending)
-        following.cancel()
         await status.enter_graceful_shutdown()
         self._streams.close()
         await self._drain(servers[0])
@@ -84,15 +107,29 @@ class _Worker:
             if quiet > _LAST_WRITES_SECONDS:
                 await server.stop(None)
 
-    def _use(self, index: Index) -> None:
+    def _use(self, name: str, index: Index) -> None:
+        self._indexes[name] = index
         self._dispatcher.use(index)
-        self._metrics.serving(index.info().version)
-        logs.event("reloaded", version=index.info().version, words=index.info().size)
+        self._metrics.serving(name, index.info().version)
+        logs.event("reloaded", name=name, version=index.info().version, words=index.info().size)
+
+    def _beat(self) -> None:
+        """Show the supervisor that the event loop runs."""
+        self._metrics.heartbeat()
+        asyncio.get_running_loop().call_later(_HEARTBEAT_SECONDS, self._beat)
+
+
+def _warm(index: Index) -> None:
+    """Run the query paths once, so that no caller pays for their first use."""
+    (word,) = index.vocabulary(0, 1)
+    with suppress(NearwordError):
+        index.neighbours(word)
+        index.analogy(word, word, word)
 
 
 def _stop_event() -> asyncio.Event:
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
+    for number in signals.stopping():
         loop.add_signal_handler(number, stop.set)
     if supervisor := multiprocessing.parent_process():
 
