@@ -5,6 +5,7 @@ import queue
 from collections import Counter
 
 import grpc
+import numpy as np
 import psutil
 import pytest
 
@@ -13,6 +14,7 @@ from nearword.errors import DeadlineExceededError, OverloadedError, UnknownWordE
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1 import wire
 from nearword.v1.nearword_pb2_grpc import NearwordStub
+from tests.oracle import sample
 from tests.processes import Load, wait_for
 
 METRICS = "--metrics-address", "127.0.0.1:0"
@@ -91,6 +93,16 @@ def test_unary_calls_that_never_send_a_request_give_way(server):
         finally:
             for _ in stalled:
                 outbox.put(None)
+
+
+def test_most_similar_takes_most_of_the_vocabulary_as_input(serve, slow_folder):
+    """Work that grew with the square of the inputs would take minutes, and miss the deadline."""
+    words, vectors = sample(100_000, 128)
+    units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    best = 90_000 + np.argsort(-units[90_000:] @ units[:90_000].sum(axis=0, dtype=float))[:3]
+    with Client(serve(slow_folder).address, timeout=20) as client:
+        found = client.most_similar(words[:90_000], k=3)
+    assert [each.word for each in found] == [words[row] for row in best]
 
 
 def test_expired_calls_are_not_computed(serve, slow_folder):
