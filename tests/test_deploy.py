@@ -13,12 +13,12 @@ from tests.processes import Load, free_port, wait_for
 
 DEPLOY = Path(__file__).parent.parent / "deploy"
 HAPROXY = shutil.which("haproxy", path=os.environ["PATH"] + ":/usr/sbin")
-METRICS = "--metrics-address", "127.0.0.1:0"
+OPTIONS = "--metrics-address", "127.0.0.1:0"
 
 
 @pytest.mark.skipif(not HAPROXY and not os.environ.get("CI"), reason="HAProxy is not installed")
 def test_haproxy_loses_no_call_to_a_kill_or_a_rolling_restart(serve, folder):
-    replicas = [serve(folder, *METRICS) for _ in range(3)]
+    replicas = [serve(folder, *OPTIONS) for _ in range(3)]
     front = f"127.0.0.1:{free_port()}"
     env = {f"NEARWORD_REPLICA_{at}": each.address for at, each in enumerate(replicas, 1)}
     command = [HAPROXY, "-db", "-f", DEPLOY / "haproxy.cfg"]
@@ -28,8 +28,10 @@ def test_haproxy_loses_no_call_to_a_kill_or_a_rolling_restart(serve, folder):
 
     with subprocess.Popen(command, env=env | {"NEARWORD_FRONT": front}) as proxy:
         try:
+            with Client(front) as patient:
+                patient.info()  # HAProxy is up
             with (
-                Client(front) as client,
+                Client(front, timeout=0.5) as client,
                 Load(lambda: client.neighbours("w1")) as singles,
                 Load(lambda: client.neighbours_many(["w1"] * 600)[-1], 1) as batches,
             ):
@@ -38,7 +40,7 @@ def test_haproxy_loses_no_call_to_a_kill_or_a_rolling_restart(serve, folder):
                 singles.goes_on(200)
                 for at, old in enumerate(replicas):
                     old.stop()
-                    replicas[at] = serve(folder, *METRICS, address=old.address)
+                    replicas[at] = serve(folder, *OPTIONS, address=old.address)
                     wait_for(lambda at=at: in_use(replicas[at]))
         finally:
             proxy.terminate()

@@ -2,22 +2,26 @@
 
 import json
 import socket
+import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from typing import Any, TypedDict
 
 import grpc
+from grpc.experimental.gevent import init_gevent
 
 from nearword.errors import ConfigurationError, UnavailableError
 from nearword.v1 import credentials, wire
 from nearword.v1.addresses import Address
 from nearword.v1.credentials import File
 
-_BALANCING = {
-    "loadBalancingConfig": [{"round_robin": {}}],
-    "healthCheckConfig": {"serviceName": wire.SERVICE},
-}
+# No health checks: behind a proxy, one replica's answer would stand for them all. A server that
+# is stopping says so on each stream instead.
+_BALANCING: dict[str, Any] = {"loadBalancingConfig": [{"round_robin": {}}]}
+_LOOKUP_RETRY_SECONDS = 1
+_GEVENT_THREADS = 1000
 _OPTIONS: dict[str, int | str] = {
     "grpc.service_config": json.dumps(_BALANCING),
     "grpc.service_config_disable_resolution": 1,
@@ -27,9 +31,14 @@ _OPTIONS: dict[str, int | str] = {
     "grpc.initial_reconnect_backoff_ms": 50,
     "grpc.max_reconnect_backoff_ms": 500,
     "grpc.dns_min_time_between_resolutions_ms": 1000,
-    "grpc.keepalive_time_ms": 10_000,
-    "grpc.keepalive_timeout_ms": 10_000,
-    "grpc.http2.max_pings_without_data": 0,
+    "grpc.dns_ares_query_timeout": 4000,
+    "grpc.min_reconnect_backoff_ms": 3000,  # despite its name, the time allowed for connecting
+    # A connection that goes silent is dropped within 3.5 s.
+    "grpc.keepalive_time_ms": 1000,
+    "grpc.keepalive_timeout_ms": 2500,
+    "grpc.http2.ping_timeout_ms": 2500,
+    # A server may hang up on a longer run of pings. The next message lets them start again.
+    "grpc.http2.max_pings_without_data": 2,
     "grpc.max_receive_message_length": 2**29,
 }
 
@@ -89,7 +98,7 @@ class Servers:
     def _target(self) -> str:
         first = self._addresses[0]
         if len(self._addresses) == 1:
-            return str(first) if first.port is None else f"dns:///{first}"
+            return first.for_grpc() if first.port is None else f"dns:///{first}"
         # gRPC takes a list only as IP addresses of one family.
         found: dict[Address, None] = {}
         for host, port in self._addresses:
@@ -103,12 +112,24 @@ class Servers:
         return "ipv6:" + ",".join(f"[{h if ':' in h else '::ffff:' + h}]:{p}" for h, p in found)
 
     def connect(self) -> "Channel":
+        _cooperate_with_gevent()
         _anchor()
         target, options = self._target(), list(self._options.items())
         if self._tls is None:
-            return Channel(grpc.insecure_channel(target, options), self.metadata)
-        secure = grpc.secure_channel(target, grpc.ssl_channel_credentials(*self._tls), options)
-        return Channel(secure, self.metadata)
+            channel = grpc.insecure_channel(target, options)
+        else:
+            channel = grpc.secure_channel(target, grpc.ssl_channel_credentials(*self._tls), options)
+        return Channel(channel, self.metadata, uses_dns=target.startswith("dns:"))
+
+
+def _cooperate_with_gevent() -> None:
+    """Where gevent has made threads into greenlets, gRPC's waits would block them all."""
+    monkey = sys.modules.get("gevent.monkey")
+    if monkey and monkey.is_module_patched("threading"):
+        init_gevent()
+        # Each channel now waits on a thread of gevent's pool, which by default has only ten.
+        threads = sys.modules["gevent"].get_hub().threadpool
+        threads.maxsize = max(threads.maxsize, _GEVENT_THREADS)
 
 
 @cache
@@ -118,12 +139,25 @@ def _anchor() -> grpc.Channel:
 
 
 class Channel:
-    """One connection to each server. gRPC hands each new stream to the next healthy one."""
+    """One connection to each server. gRPC hands each new stream to the next connected one."""
 
-    def __init__(self, channel: grpc.Channel, metadata: list[tuple[str, str]]) -> None:
+    def __init__(
+        self, channel: grpc.Channel, metadata: list[tuple[str, str]], uses_dns: bool
+    ) -> None:
         self.close = channel.close
+        self.open_streams: set[object] = set()
+        self.failing = False
+        """Whether the last stream to end was refused before it reached a server."""
+        self._uses_dns = uses_dns
+        self._created = time.monotonic()
         self._metadata = tuple(metadata)
         self._stream_calls: Any = channel.stream_stream(f"/{wire.SERVICE}/StreamCalls")
+
+    @property
+    def needs_new_lookup(self) -> bool:
+        """After failed DNS lookups gRPC waits up to two minutes. Only a new channel asks sooner."""
+        due = time.monotonic() >= self._created + _LOOKUP_RETRY_SECONDS
+        return self._uses_dns and self.failing and due and not self.open_streams
 
     def stream(self, messages: Iterator[bytes]) -> Any:
         return self._stream_calls(messages, metadata=self._metadata)

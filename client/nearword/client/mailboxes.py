@@ -1,9 +1,9 @@
 """How a caller waits for another thread: the one difference between `Client` and `AsyncClient`."""
 
 import asyncio
+import queue
 import time
 from contextlib import suppress
-from queue import Empty, SimpleQueue
 from typing import ClassVar, NamedTuple, Protocol
 
 from grpc import StatusCode
@@ -38,7 +38,8 @@ class ThreadMailbox:
     blocks: ClassVar[bool] = True
 
     def __init__(self) -> None:
-        self._queue: SimpleQueue[Outcome] = SimpleQueue()
+        # Looked up now, not on import, because gevent may have replaced the class since.
+        self._queue: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
 
     def put(self, outcome: Outcome) -> None:
         self._queue.put(outcome)
@@ -46,7 +47,7 @@ class ThreadMailbox:
     async def get(self, deadline: float) -> Outcome:
         try:
             return self._queue.get(timeout=max(0, deadline - time.monotonic()))
-        except Empty:
+        except queue.Empty:
             return None
 
 

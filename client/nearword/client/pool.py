@@ -1,4 +1,4 @@
-"""Keeps one stream to every worker of every healthy server, and takes turns among them.
+"""Keeps one stream to every worker of every reachable server, and takes turns among them.
 
 gRPC balances streams, not the calls inside them, and the kernel gives each connection to one
 worker. So a scout opens streams, and then connections, until it meets no one new.
@@ -82,6 +82,8 @@ class Pool:
 
     def _open(self, channel: Channel | None) -> Stream:
         with self._lock:
+            for failed in [other for other in self._channels if other.needs_new_lookup]:
+                self._drop(failed)
             if not self._channels:
                 self._connect()
             if channel is None or channel not in self._channels:
@@ -94,6 +96,11 @@ class Pool:
                 raise ConfigurationError("this client is closed")
             self._channels.append(channel := self._servers.connect())
             return channel
+
+    def _drop(self, channel: Channel) -> None:
+        with self._lock:
+            self._channels = [other for other in self._channels if other is not channel]
+            channel.close()
 
     def _disconnect(self) -> None:
         streams, channels = self._streams, self._channels
@@ -123,9 +130,7 @@ class Pool:
         for _ in range(self._room() - len(self._channels)):
             channel = self._connect()
             if not self._explore(channel, old):
-                with self._lock:
-                    self._channels = [other for other in self._channels if other is not channel]
-                    channel.close()
+                self._drop(channel)
             if not self._room():
                 break
         for stream in old:

@@ -47,15 +47,14 @@ class Queries:
         """The words in file order: all, or those of rows `start` up to `stop`."""
         for _ in range(ROUNDS):
             info = await self.info()
-            requests = [
-                pb.ListWordsRequest(start=rows[0], page_size=len(rows))
-                for rows in _parts(arguments.span(start, stop, info.size), limits.MAX_BATCH)
-                if rows
-            ]
-            if not requests:
+            span = arguments.span(start, stop, info.size)
+            if not span:
                 return []
             pages, fingerprint = await self._transport.gather(
-                "ListWords", requests, lambda response: response.words[:]
+                "ListWords",
+                _parts(span, limits.MAX_BATCH),
+                lambda rows: pb.ListWordsRequest(start=rows[0], page_size=len(rows)),
+                lambda response: response.words[:],
             )
             if fingerprint == info.fingerprint:
                 return [word for page in pages for word in page]
@@ -65,9 +64,13 @@ class Queries:
         """The vector of each word, as the rows of an array."""
         words = arguments.words(words, "words")
         parts = _parts(words, await self._vectors_per_part(len(words)))
-        requests = [pb.GetVectorsRequest(words=part, unit=bool(unit)) for part in parts]
         try:
-            found, _ = await self._transport.gather("GetVectors", requests, _matrix)
+            found, _ = await self._transport.gather(
+                "GetVectors",
+                parts,
+                lambda part: pb.GetVectorsRequest(words=part, unit=bool(unit)),
+                _matrix,
+            )
         except UnknownWordError as error:
             if len(parts) == 1:
                 raise
@@ -228,9 +231,10 @@ class Queries:
     ) -> list[T | NearwordError]:
         """Ask about the items that are not errors already, a part at a time."""
         valid = [item for item in items if not isinstance(item, NearwordError)]
-        requests = [request(part) for part in _parts(valid, part_size)]
         bulky = len(valid) * results_per_item > _BULKY_RESULTS
-        parts, _ = await self._transport.gather(method, requests, parse, bulky)
+        parts, _ = await self._transport.gather(
+            method, _parts(valid, part_size), request, parse, bulky
+        )
         answers = (answer for part in parts for answer in part)
         return [item if isinstance(item, NearwordError) else next(answers) for item in items]
 

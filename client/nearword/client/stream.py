@@ -6,10 +6,10 @@ alone on the stream reads its own reply, and a keeper thread reads for everyone 
 
 import itertools
 import math
+import queue
 import threading
 import time
 from collections.abc import Iterator
-from queue import SimpleQueue
 
 import grpc
 
@@ -22,7 +22,12 @@ from nearword.v1 import nearword_pb2 as pb
 _MESSAGES_IN_FLIGHT = 2
 _CALLS_PER_MESSAGE = 128
 _IDLE_CHECK_SECONDS = 1.0
+_HEARTBEAT_SECONDS = 1.0
 ENDED = Broken(grpc.StatusCode.UNAVAILABLE, "the stream ended")
+
+_Outgoing = tuple[int, str, bytes, float]
+"""A call's number, method, request and deadline."""
+_NO_CALL: _Outgoing = (-1, "", b"", 0.0)
 
 
 class Stream:
@@ -32,9 +37,9 @@ class Stream:
         self.accepting = True
         self.worker: pb.Worker | None = None
         self._numbers = itertools.count()
-        self._outbox: SimpleQueue[tuple[int, str, bytes, float] | None] = SimpleQueue()
+        self._outbox: queue.SimpleQueue[_Outgoing | None] = queue.SimpleQueue()
         self._waiting: dict[int, Mailbox] = {}
-        self._permits: SimpleQueue[None] = SimpleQueue()
+        self._permits: queue.SimpleQueue[None] = queue.SimpleQueue()
         for _ in range(_MESSAGES_IN_FLIGHT):
             self._permits.put(None)
         self._heard = self.opened
@@ -44,6 +49,7 @@ class Stream:
         self._greeted = threading.Event()
         self._reader_deadline = self._next_check = math.inf
         self._rpc = channel.stream(self._messages())
+        channel.open_streams.add(self)
         threading.Thread(target=self._keep, name="nearword-stream", daemon=True).start()
 
     def send(self, method: str, request: bytes, deadline: float, mailbox: Mailbox) -> int:
@@ -89,6 +95,8 @@ class Stream:
             return
         self._broken, self.accepting = cause, False
         self._rpc.cancel()
+        self.channel.failing = not self.worker and cause is not ENDED
+        self.channel.open_streams.discard(self)
         self._outbox.put(None)
         self._permits.put(None)
         self._greeted.set()
@@ -98,7 +106,7 @@ class Stream:
 
     def _messages(self) -> Iterator[bytes]:
         """Run by gRPC on a thread of its own."""
-        while item := self._outbox.get():
+        while item := self._next_outgoing():
             self._permits.get()
             message, now = pb.StreamCallsRequest(), time.monotonic()
             while item and not self._broken:
@@ -112,6 +120,15 @@ class Stream:
             else:
                 return
             yield message.SerializeToString()
+
+    def _next_outgoing(self) -> _Outgoing | None:
+        """During a long call, an empty message now and then lets gRPC go on with its pings."""
+        while True:
+            try:
+                return self._outbox.get(timeout=_HEARTBEAT_SECONDS)
+            except queue.Empty:
+                if self._waiting:
+                    return _NO_CALL
 
     def _read_own(self, number: int, deadline: float) -> None:
         """gRPC's read has no timeout, so at the deadline the keeper closes the stream."""

@@ -18,6 +18,7 @@ from nearword.client.pool import Pool
 from nearword.v1 import limits, wire
 from nearword.v1 import nearword_pb2 as pb
 
+P = TypeVar("P")
 T = TypeVar("T")
 
 _SHARED_BYTES = 2**15
@@ -28,6 +29,7 @@ ROUNDS = 30
 """How often to ask again for parts of an answer that came from different indexes."""
 # A call's own errors travel in its reply, so the last three can only be a stream being reset.
 _RETRIED = {StatusCode.UNAVAILABLE, StatusCode.CANCELLED, StatusCode.INTERNAL, StatusCode.UNKNOWN}
+_OVERLOADED = StatusCode.RESOURCE_EXHAUSTED.value[0]
 
 
 class Transport:
@@ -49,25 +51,33 @@ class Transport:
         return _response(method, await self._finish(self._start(method, request, False)))
 
     async def gather(
-        self, method: str, requests: Sequence[Any], parse: Callable[[Any], T], bulky: bool = False
+        self,
+        method: str,
+        parts: Sequence[P],
+        request: Callable[[P], Any],
+        parse: Callable[[Any], T],
+        bulky: bool = False,
     ) -> tuple[list[T], str]:
-        """Parsed responses that all come from one index, and that index's fingerprint."""
-        bulky = bulky or len(requests) > 1
+        """Parsed responses that all come from one index, and that index's fingerprint.
+
+        Each part's request is made only when it is sent, since all may repeat a long filter.
+        """
+        bulky = bulky or len(parts) > 1
         answers: dict[str, dict[int, T]] = defaultdict(dict)
-        missing, running = list(range(len(requests))), deque[_Call]()
+        missing, running = list(range(len(parts))), deque[_Call]()
         try:
             for _ in range(ROUNDS):
                 unsent, seen = deque(missing), set()
                 for at in missing:
                     while unsent and len(running) < 2 + self._link.pool.width:
-                        running.append(self._start(method, requests[unsent.popleft()], bulky))
+                        running.append(self._start(method, request(parts[unsent.popleft()]), bulky))
                     reply = await self._finish(running.popleft())
                     answers[reply.fingerprint][at] = parse(_response(method, reply))
                     seen.add(reply.fingerprint)
                 best = max(seen, key=lambda fingerprint: len(answers[fingerprint]))
-                missing = [at for at in range(len(requests)) if at not in answers[best]]
+                missing = [at for at in range(len(parts)) if at not in answers[best]]
                 if not missing:
-                    return [answers[best][at] for at in range(len(requests))], best
+                    return [answers[best][at] for at in range(len(parts))], best
         finally:
             for call in running:
                 call.end()
@@ -95,13 +105,18 @@ class Transport:
                 outcome = await call.stream.receive(call.number, call.deadline, call.mailbox)
             finally:
                 call.end()
+            overloaded: errors.NearwordError | None = None
             if isinstance(outcome, pb.Reply):
-                return outcome
-            if outcome and outcome.code not in _RETRIED:
+                if not outcome.HasField("error") or outcome.error.code != _OVERLOADED:
+                    return outcome
+                overloaded = wire.unpack_error(outcome.error)
+            elif outcome and outcome.code == StatusCode.RESOURCE_EXHAUSTED:
+                overloaded = self._refusal(outcome)
+            elif outcome and outcome.code not in _RETRIED:
                 raise self._refusal(outcome)
             if call.stream.worker:
                 unreachable = None
-            elif outcome and time.monotonic() < call.deadline:
+            elif isinstance(outcome, Broken) and time.monotonic() < call.deadline:
                 unreachable = outcome.details
             else:
                 unreachable = unreachable or "no connection in time"
@@ -110,6 +125,8 @@ class Transport:
                 await self._mailbox().get(min(wake, call.deadline))
             if outcome is None or time.monotonic() >= call.deadline:
                 name = self._link.name
+                if overloaded:
+                    raise overloaded
                 if unreachable:
                     raise errors.UnavailableError(f"cannot reach {name}: {unreachable}")
                 raise errors.DeadlineExceededError(f"no answer from {name} in {self._timeout:g} s")

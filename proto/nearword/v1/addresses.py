@@ -1,7 +1,9 @@
 """Server addresses, as both sides read them: HOST:PORT, [IPV6]:PORT or unix:PATH."""
 
 import ipaddress
+import os
 import re
+import urllib.parse
 from typing import NamedTuple
 
 from nearword.errors import ConfigurationError, quote
@@ -35,6 +37,12 @@ class Address(NamedTuple):
             return self.port is None or ipaddress.ip_address(self.host).is_loopback
         except ValueError:
             return self.host.lower() == "localhost"
+
+    def for_grpc(self) -> str:
+        """gRPC reads a socket's path as part of a URI, where `#`, `?` and `%` are special."""
+        if self.port is None:
+            return f"unix:{urllib.parse.quote(os.fsencode(self.host))}"
+        return str(self)
 
     def __str__(self) -> str:
         if self.port is None:

@@ -13,6 +13,7 @@ from nearword.server.dispatcher import Dispatcher
 from nearword.server.metrics import Metrics
 from nearword.server.streams import Streams
 from nearword.v1 import limits, wire
+from nearword.v1.addresses import Address
 
 _OPTIONS = {
     "grpc.max_receive_message_length": limits.MAX_MESSAGE_BYTES,
@@ -59,9 +60,9 @@ def _listening(
     server = grpc.aio.server(interceptors=checks, options=list(options.items()))
     try:
         if tls:
-            server.add_secure_port(address, tls)
+            server.add_secure_port(Address.parse(address).for_grpc(), tls)
         else:
-            server.add_insecure_port(address)
+            server.add_insecure_port(Address.parse(address).for_grpc())
     except RuntimeError:
         raise ConfigurationError(f"cannot listen on {address}") from None
     return server

@@ -1,0 +1,181 @@
+"""What a client rides out: silent connections, DNS outages, overload, gevent and odd paths."""
+
+import asyncio
+import socketserver
+import struct
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import grpc
+import numpy as np
+import pytest
+
+from nearword.client import AsyncClient, Client
+from nearword.client.channels import Servers
+from nearword.errors import UnknownWordError
+from nearword.v1 import nearword_pb2 as pb
+from nearword.v1 import wire
+from tests.client.test_client import python
+from tests.processes import Load, wait_for
+from tests.proxy import Proxy
+
+GEVENT = """
+import sys
+if sys.argv[2] == "imported first":
+    import nearword.client
+from gevent import monkey
+monkey.patch_all()
+import gevent
+from nearword.client import Client
+
+clients = [Client(sys.argv[1]) for _ in range(12)]  # more than gevent has threads
+print(sum(client.contains("w1") for client in clients))
+jobs = [gevent.spawn(client.neighbours_many, ["w1"] * 600) for client in clients[:2] * 2]
+jobs += [gevent.spawn(client.neighbours, "w1") for client in clients * 5]
+print(sum(len(job.get()) for job in jobs))
+"""
+
+
+@pytest.mark.parametrize("idle_seconds", [0, 4])
+def test_a_silent_connection_is_replaced(server, idle_seconds):
+    with Proxy(server.address) as proxy, Client(proxy.address, timeout=5) as client:
+        assert client.contains("w1")
+        time.sleep(idle_seconds)  # long enough for the pings to pause
+        proxy.silence()
+        assert client.contains("w1")
+
+
+def test_batches_outlive_one_silent_replica_of_three(server):
+    with (
+        Proxy(server.address) as first,
+        Proxy(server.address) as second,
+        Client([first.address, second.address, server.address], timeout=5) as client,
+        Load(lambda: client.similarity_many([("w1", "w2")] * 3000)[-1], 1) as load,
+    ):
+        first.silence()
+        load.goes_on()
+    assert load.errors == []
+
+
+@contextmanager
+def slow_strict_server(asked, answer):
+    """Allows one ping in 5 s, as the first release does. Answers only once `answer` is set."""
+
+    def stream_calls(messages, _):
+        yield pb.StreamCallsResponse(worker=pb.Worker(name="only", count=1)).SerializeToString()
+        waiting = []
+        for data in messages:
+            waiting += pb.StreamCallsRequest.FromString(data).calls
+            asked.update(call.timeout for call in waiting)
+            message = pb.StreamCallsResponse(acknowledged=True)
+            while waiting and answer.is_set():
+                known = pb.CheckWordResponse(known=True).SerializeToString()
+                message.replies.add(id=waiting.pop().id, response=known)
+            yield message.SerializeToString()
+
+    methods = {"StreamCalls": grpc.stream_stream_rpc_method_handler(stream_calls)}
+    with ThreadPoolExecutor(8) as threads:
+        server = grpc.server(
+            threads,
+            [grpc.method_handlers_generic_handler(wire.SERVICE, methods)],
+            options=[("grpc.http2.min_ping_interval_without_data_ms", 5000)],
+        )
+        port = server.add_insecure_port("127.0.0.1:0")
+        server.start()
+        try:
+            yield f"127.0.0.1:{port}"
+        finally:
+            server.stop(0).wait()
+
+
+def test_pings_watch_a_long_call_without_offending_a_strict_server():
+    attempts, answer = set(), threading.Event()
+    with (
+        slow_strict_server(attempts, answer) as address,
+        Proxy(address) as busy,
+        Proxy(address) as idle,
+        Client(busy.address, timeout=12) as client,
+        Client(idle.address) as idle_client,
+        ThreadPoolExecutor() as pool,
+    ):
+        answer.set()
+        assert idle_client.contains("w1")
+        answer.clear()
+        call = pool.submit(client.contains, "w1")
+        time.sleep(7)  # time for more pings than the server would bear in a row
+        assert len(attempts) == 2
+        answer.set()
+        assert idle_client.contains("w1")
+        assert (busy.connections, idle.connections) == (1, 1)
+        assert call.result()
+
+
+class Resolver(socketserver.BaseRequestHandler):
+    """A DNS server for which every name is 127.0.0.1, or, during an outage, does not exist."""
+
+    def handle(self):
+        query, sock = self.request
+        question = query[12 : query.index(0, 12) + 5]
+        wants_ipv4 = question[-4:-2] == b"\0\1"
+        outage = self.server.outage
+        self.server.lookups += wants_ipv4
+        found = wants_ipv4 and not outage
+        header = query[:2] + struct.pack(">5H", 0x8183 if outage else 0x8180, 1, found, 0, 0)
+        record = struct.pack(">3HIH4B", 0xC00C, 1, 1, 0, 4, 127, 0, 0, 1) if found else b""
+        sock.sendto(header + question + record, self.client_address)
+
+
+def test_lookups_do_not_slow_down_during_a_dns_outage(server, monkeypatch):
+    name = server.address.replace("127.0.0.1", "words.test.")
+    with socketserver.UDPServer(("127.0.0.1", 0), Resolver) as dns, ThreadPoolExecutor() as pool:
+        dns.outage, dns.lookups = True, 0
+        target = f"dns://127.0.0.1:{dns.server_address[1]}/{name}"
+        monkeypatch.setattr(Servers, "_target", lambda _: target)
+        pool.submit(dns.serve_forever, 0.05)
+        try:
+            with Client(name, timeout=20) as client:
+                call = pool.submit(client.contains, "w1")
+                # With gRPC's own back-off, the tenth lookup would come after a minute.
+                wait_for(lambda: dns.lookups >= 10, 15)
+                dns.outage = False
+                assert call.result()
+        finally:
+            dns.shutdown()
+
+
+@pytest.mark.parametrize("order", ["patched first", "imported first"])
+def test_under_gevent(server, order):
+    assert python(GEVENT, server.address, order) == "12\n3000\n"
+
+
+def test_a_batch_makes_each_request_only_when_it_sends_it(server, monkeypatch):
+    made, make = [], pb.BatchFindNeighboursRequest
+    monkeypatch.setattr(
+        pb, "BatchFindNeighboursRequest", lambda **fields: made.append(1) or make(**fields)
+    )
+    with Client(server.address) as client, pytest.raises(UnknownWordError):
+        client.neighbours_many(["w1"] * 50_000, among=["no such word"])
+    assert 0 < len(made) < 10  # of 500 parts
+
+
+def test_calls_wait_their_turn_at_a_busy_server(serve, folder, oracle):
+    server = serve(folder, "--max-pending", 8, "--metrics-address", "127.0.0.1:0")
+    words = oracle.words[1000:1100]
+
+    async def burst():
+        async with AsyncClient(server.address, timeout=30) as client:
+            return await asyncio.gather(*(client.vectors(words) for _ in range(300)))
+
+    for found in asyncio.run(burst()):
+        np.testing.assert_allclose(found, oracle.raw[1000:1100], rtol=1e-5, atol=1e-6)
+    wait_for(lambda: server.metric("nearword_calls_total", status="RESOURCE_EXHAUSTED"))
+
+
+def test_a_socket_path_is_taken_literally(serve, folder, tmp_path_factory):
+    path = tmp_path_factory.mktemp("s") / "a%41#b?c é"
+    server = serve(folder, address=f"unix:{path}")
+    assert path.is_socket()
+    with Client(server.address) as client:
+        assert client.contains("w1")
