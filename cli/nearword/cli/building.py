@@ -21,6 +21,9 @@ def _count_or_all(text: str) -> int | str:
 @click.option("--limit", type=options.COUNT, metavar="N", help="Read only the first N rows.")
 @options.member
 @options.encoding
+@click.option("--words", type=options.PATH, metavar="FILE", help="The words of a bare matrix.")
+@click.option("--word-column", metavar="C", help="The column of words: a name, or a number from 1.")
+@click.option("--vector-columns", metavar="C,C-C", help="The columns that hold the vectors.")
 @click.option(
     "--stored-lists",
     type=_count_or_all,

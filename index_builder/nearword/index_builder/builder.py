@@ -1,12 +1,9 @@
 """`build`: from a source of vectors to a published index."""
 
 import os
-from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import Literal
-
-from numpy.typing import ArrayLike
 
 from nearword.errors import BuildError
 from nearword.index import codes, parallel
@@ -16,7 +13,7 @@ from nearword.results import Info
 
 
 def build(
-    source: str | os.PathLike[str] | tuple[Iterable[str], ArrayLike],
+    source: reading.Source,
     index: str | os.PathLike[str],
     *,
     exact: bool = False,
@@ -24,6 +21,9 @@ def build(
     limit: int | None = None,
     member: str | None = None,
     encoding: str | None = None,
+    words: str | os.PathLike[str] | None = None,
+    word_column: str | None = None,
+    vector_columns: str | None = None,
     stored_lists: int | Literal["all"] | None = None,
     force: bool = False,
 ) -> Info:
@@ -32,6 +32,9 @@ def build(
     `source` is a vector file, an index folder (even `index` itself), the name of a GloVe set to
     download, or (words, array). Rows that were skipped or changed are reported as warnings of the
     `nearword` logger.
+
+    `words` is the file that lists the words of a bare matrix. `word_column` and `vector_columns`
+    choose a table's columns, by name or by number from 1, as in "id" and "x,3-52".
 
     `exact` builds no search structure, so every ranking scans. Otherwise the search is tuned
     until recall@10 reaches `recall`, and the neighbours of the first `stored_lists` words are
@@ -48,10 +51,11 @@ def build(
         raise BuildError(f"stored lists must be a number of words or 'all', not {stored_lists!r}")
     if exact and stored_lists:
         raise BuildError("an exact build stores no lists; for exact lists, ask for a recall of 1")
+    options = reading.Options(limit, member, encoding, words, word_column, vector_columns)
     root = Path(index)
     try:
         with parallel.limited_threads(), publishing.new_version(root) as (staging, version):
-            report, chunks = reading.read(source, limit, member, encoding)
+            report, chunks = reading.read(source, options)
             with closing(chunks):
                 writer = Writer(staging, report, chunks)
             report.log()

@@ -7,18 +7,16 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from nearword.index_builder.reading import arrays, download, formats, indexes
-from nearword.index_builder.reading.report import Chunk, Report
+from nearword.index_builder.reading.report import Chunk, Options, Report
 
-__all__ = ["Chunk", "Report", "read"]
+__all__ = ["Chunk", "Options", "Report", "Source", "read"]
+
+Source = str | os.PathLike[str] | tuple[Iterable[str], ArrayLike]
 
 
-def read(
-    source: str | os.PathLike[str] | tuple[Iterable[str], ArrayLike],
-    limit: int | None,
-    member: str | None,
-    encoding: str | None,
-) -> tuple[Report, Generator[Chunk]]:
+def read(source: Source, options: Options) -> tuple[Report, Generator[Chunk]]:
     """The source's first `limit` rows, and the report that fills as they are read."""
+    limit, member, encoding = options.limit, options.member, options.encoding
     if not isinstance(source, str | os.PathLike):
         report = Report("words and array", place="row")
         return report, arrays.read(*source, limit, report)
@@ -31,6 +29,6 @@ def read(
         if member is not None or encoding is not None:
             raise report.refusal("a member or an encoding applies to a file, and this is a folder")
         return report, indexes.read(path, limit, report)
-    report = Report(str(path), encoding_named=encoding is not None)
+    report = Report(str(path), encoding_named=encoding is not None, options=options)
     chunks = formats.read(path, limit, member, encoding, report)
     return report, download.evicting(path, chunks) if is_download else chunks

@@ -31,6 +31,21 @@ def rows_per_chunk(dimension: int) -> int:
     return max(1, BLOCK_BYTES // 8 // dimension)
 
 
+@dataclass(frozen=True)
+class Options:
+    """What the user said about how to read the source."""
+
+    limit: int | None = None
+    member: str | None = None
+    encoding: str | None = None
+    words: str | os.PathLike[str] | None = None
+    """The file that lists a word for each row of a bare matrix."""
+    word_column: str | None = None
+    """A column's name, or its number from 1."""
+    vector_columns: str | None = None
+    """Columns, or ranges of them, between commas: `C,C-C`."""
+
+
 @dataclass
 class Report:
     """Words every refusal, and gathers what was skipped, changed or doubted."""
@@ -40,6 +55,7 @@ class Report:
     encoding_named: bool = False
     original_name: str | None = None
     """If the source is an index, the name of what that was built from."""
+    options: Options = Options()
     _notes: dict[str, list[int]] = field(default_factory=dict)
 
     @property
