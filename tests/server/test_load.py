@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from nearword.client import AsyncClient, Client
-from nearword.errors import DeadlineExceededError, OverloadedError, UnknownWordError
+from nearword.errors import DeadlineExceededError, UnknownWordError
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1 import wire
 from nearword.v1.nearword_pb2_grpc import NearwordStub
@@ -31,10 +31,9 @@ def test_overload_is_shed_and_the_server_recovers(serve, slow_folder):
             return outcomes, await client.neighbours("w1")
 
     outcomes, after = asyncio.run(flood())
-    assert set(outcomes) == {list, OverloadedError}
-    assert outcomes[list] >= 20
+    assert set(outcomes) == {list}  # the client waits its turn
     assert len(after) == 10
-    assert server.metric(CALLS, status="RESOURCE_EXHAUSTED") == outcomes[OverloadedError]
+    assert server.metric(CALLS, status="RESOURCE_EXHAUSTED") > 0
 
 
 def test_a_burst_of_cheap_calls_is_all_answered(server):

@@ -17,7 +17,7 @@ def _count_or_all(text: str) -> int | str:
 @click.argument("source")
 @click.argument("index", type=options.PATH)
 @click.option("--exact", is_flag=True, help="Build no search structure; every ranking scans.")
-@click.option("--recall", default=0.99, help="The recall@10 to tune the search to.")
+@click.option("--recall", type=float, help="The recall@10 to tune the search to. By default 0.99.")
 @click.option("--limit", type=options.COUNT, metavar="N", help="Read only the first N rows.")
 @options.member
 @options.encoding
@@ -33,14 +33,22 @@ def _count_or_all(text: str) -> int | str:
 @click.option(
     "--force", is_flag=True, help="Allow a new dimension, or the loss of over a tenth of the words."
 )
+@click.option(
+    "--extend",
+    is_flag=True,
+    help="Add to, or replace, the words that INDEX has, and keep its options.",
+)
 @options.as_json
 def build(source: str, index: Path, as_json: bool, **settings: Any) -> None:
     """Build a new version of the folder INDEX from word vectors.
 
-    SOURCE is GloVe, word2vec, fastText .vec, TSV or CSV, plain or compressed; an index folder; or
-    the name of a set to download: glove.6B.{50,100,200,300}d, glove.twitter.27B.{25,50,100,200}d,
-    glove.42B.300d, glove.840B.300d, glove.2024.wikigiga.{50,100,200,300}d or
-    glove.2024.dolma.300d.
+    SOURCE is a file, an http(s) address, or - for standard input. It holds GloVe, word2vec,
+    fastText .vec, TSV, CSV or JSON Lines, plain or compressed; Parquet or Arrow; or, with --words,
+    .npy, .npz, safetensors or a bare matrix of text.
+
+    It may also be an index folder, or the name of a set to download: glove.6B.{50,100,200,300}d,
+    glove.twitter.27B.{25,50,100,200}d, glove.42B.300d, glove.840B.300d,
+    glove.2024.wikigiga.{50,100,200,300}d or glove.2024.dolma.300d.
 
     A server on INDEX changes to the new version by itself.
     """
@@ -83,4 +91,20 @@ def train(corpus: Path, vectors: Path, **settings: Any) -> None:
     click.echo(printable(f"Wrote {size:,} words with {dimension:,} values each to {vectors}"))
 
 
-COMMANDS = [build, rollback, train]
+@click.command()
+@click.argument("index", type=options.PATH)
+@click.argument("file", type=options.PATH)
+@click.option(
+    "--format",
+    type=click.Choice(["word2vec", "npy"]),
+    help="By default npy if FILE ends in .npy, else word2vec text.",
+)
+def export(index: Path, file: Path, **settings: Any) -> None:
+    """Write the words and vectors of INDEX to FILE. A .npy gets a word list beside it."""
+    from nearword import index_builder
+
+    written = index_builder.export(index, file, **settings)
+    click.echo(printable(f"Wrote {' and '.join(map(str, written))}"))
+
+
+COMMANDS = [build, export, rollback, train]

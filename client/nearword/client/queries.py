@@ -80,7 +80,7 @@ class Queries:
                 if isinstance(item, UnknownWordError)
             ]
             unknown = dict.fromkeys(error.words + [item.words[0] for item in failed])
-            raise UnknownWordError(unknown, error.suggestions) from None
+            raise UnknownWordError(unknown, error.suggestions, error.examples) from None
         return np.concatenate(found)
 
     async def similarity(self, a: str, b: str) -> float:

@@ -19,7 +19,7 @@ from nearword.index import codes, folder, scoring, storage
 from nearword.index.arrays import Floats, Rows
 from nearword.index.ranker import Meter, Ranker
 from nearword.index.selection import Selection, row_set
-from nearword.index.vocabulary import Vocabulary, unknown_among
+from nearword.index.vocabulary import Vocabulary
 from nearword.results import Info, Neighbour
 
 T = TypeVar("T")
@@ -263,7 +263,7 @@ class Index:
         def look_up(item: Any) -> list[int] | UnknownWordError:
             words = (item,) if width == 1 else arguments.sized(item, width)
             rows = list(map(self._vocabulary.find, words))
-            return UnknownWordError(unknown_among(words, rows)) if -1 in rows else rows
+            return self._vocabulary.unknown(words, rows) if -1 in rows else rows
 
         found = arguments.each(items, look_up)
         known = [rows for rows in found if isinstance(rows, list)]

@@ -15,6 +15,7 @@ from nearword.index.arrays import Rows
 _SLOTS_PER_WORD = 3
 _WORDS_PER_STEP = 4096
 _BYTES_PER_LOOKUP = 2**12  # one lookup takes about as long as scanning this much
+_SAMPLE = 1000
 _SUGGESTIONS = 3
 _WORDS_WITH_SUGGESTIONS = 3
 
@@ -48,7 +49,7 @@ class Vocabulary:
         return [text[offsets[row] : offsets[row + 1]].decode() for row in rows]
 
     def find(self, word: str, as_typed: bool = False) -> int:
-        """The row of a word as typed, else NFC-normalised, else lower-cased; -1 if unknown."""
+        """The row of a word as typed, else of its first known equivalent; -1 if unknown."""
         try:
             data = word.encode()
         except (AttributeError, UnicodeError):
@@ -74,30 +75,55 @@ class Vocabulary:
         else:
             rows = list(map(self.find, words))
         if -1 in rows:
-            unknown = unknown_among(words, rows)
-            raise UnknownWordError(unknown, partial(self._suggest, unknown))
+            raise self.unknown(words, rows)
         return rows
 
+    def unknown(self, words: Sequence[str], rows: Sequence[int]) -> UnknownWordError:
+        """The error for the words whose row is -1."""
+        missing = [word for word, row in zip(words, rows, strict=True) if row < 0]
+        unknown = list(dict.fromkeys(missing))
+        return UnknownWordError(unknown, partial(self._suggest, unknown), self._examples)
+
+    def close_to(self, word: str) -> list[str]:
+        """Known words that may have been meant: in another case or decorated, else a slip away.
+
+        Within each kind the earliest, so usually the commonest, come first.
+        """
+        cased = spelling.other_cases(word)
+        cased |= {before + text + after for before, after in self._decorations for text in cased}
+        rows: list[int] = []
+        for guesses in (cased, spelling.slips(word, self._alphabet)):
+            guesses |= {
+                unicodedata.normalize("NFD", text) for text in guesses if not text.isascii()
+            }
+            rows += sorted({self.find(guess, as_typed=True) for guess in guesses} - {-1, *rows})
+        return self.words(rows[:_SUGGESTIONS])
+
     def _find_folded(self, word: str) -> int:
-        composed = unicodedata.normalize("NFC", word)
-        for variant in (composed, composed.lower(), word.lower()):
+        for variant in spelling.equivalents(word):
             if variant != word and (row := self.find(variant, as_typed=True)) >= 0:
                 return row
         return -1
 
     def _suggest(self, unknown: list[str]) -> Suggestions:
-        return {word: self._close_to(word) for word in unknown[:_WORDS_WITH_SUGGESTIONS]}
+        return {word: self.close_to(word) for word in unknown[:_WORDS_WITH_SUGGESTIONS]}
 
-    def _close_to(self, word: str) -> list[str]:
-        """Known words one slip away, earliest (so usually commonest) first."""
-        rows = {
-            self.find(guess, as_typed=True) for guess in spelling.variants(word, self._alphabet)
-        }
-        return self.words(sorted(rows - {-1})[:_SUGGESTIONS])
+    @cached_property
+    def _sample(self) -> list[str]:
+        return self.words(range(0, self.size, self.size // _SAMPLE + 1))
 
     @cached_property
     def _alphabet(self) -> str:
-        return spelling.alphabet(self.words(range(0, self.size, self.size // 1000 + 1)))
+        return spelling.alphabet(self._sample)
+
+    @cached_property
+    def _decorations(self) -> list[tuple[str, str]]:
+        return spelling.decorations(self._sample)
+
+    @cached_property
+    def _examples(self) -> list[str]:
+        """A few words to show, if they are not written as a user would expect."""
+        return self._sample[:: len(self._sample) // 3 + 1] if self._decorations else []
 
 
 def check_words(version: storage.Version) -> int:
@@ -115,7 +141,3 @@ def check_words(version: storage.Version) -> int:
     longest = int(np.diff(offsets).max())
     version.require(longest <= arguments.MAX_WORD_BYTES, storage.OFFSETS)
     return longest
-
-
-def unknown_among(words: Sequence[str], rows: Sequence[int]) -> list[str]:
-    return list(dict.fromkeys(word for word, row in zip(words, rows, strict=True) if row < 0))

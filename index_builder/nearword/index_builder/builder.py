@@ -7,9 +7,11 @@ from typing import Literal
 
 from nearword.errors import BuildError
 from nearword.index import codes, parallel
-from nearword.index_builder import publishing, reading, search
+from nearword.index_builder import extending, publishing, reading, search
 from nearword.index_builder.writer import Writer
 from nearword.results import Info
+
+DEFAULT_RECALL = 0.99
 
 
 def build(
@@ -17,7 +19,7 @@ def build(
     index: str | os.PathLike[str],
     *,
     exact: bool = False,
-    recall: float = 0.99,
+    recall: float | None = None,
     limit: int | None = None,
     member: str | None = None,
     encoding: str | None = None,
@@ -26,6 +28,7 @@ def build(
     vector_columns: str | None = None,
     stored_lists: int | Literal["all"] | None = None,
     force: bool = False,
+    extend: bool = False,
 ) -> Info:
     """Build a new version of an index folder, make it current, and describe it.
 
@@ -37,12 +40,22 @@ def build(
     choose a table's columns, by name or by number from 1, as in "id" and "x,3-52".
 
     `exact` builds no search structure, so every ranking scans. Otherwise the search is tuned
-    until recall@10 reaches `recall`, and the neighbours of the first `stored_lists` words are
-    worked out now; by default, of the first 20,000.
+    until recall@10 reaches `recall` (by default 0.99), and the neighbours of the first
+    `stored_lists` words (by default 20,000) are worked out now.
+
+    `extend` adds the source's words to those of the current version, or replaces their vectors. It
+    keeps that version's `exact`, `recall` and `stored_lists`, but for any that are given.
 
     A build that changes the index's dimension, or loses over a tenth of its word count, is refused
     unless `force` is set.
     """
+    root = Path(index)
+    if extend and not exact:
+        before = extending.options_of(extending.current_manifest(root))
+        exact = bool(before.get("exact")) and recall is None and not stored_lists
+        recall = before.get("recall") if recall is None else recall
+        stored_lists = before.get("stored_lists") if stored_lists is None else stored_lists
+    recall = DEFAULT_RECALL if recall is None else recall
     if not 0.5 <= recall <= 1:
         raise BuildError(f"recall must be between 0.5 and 1, not {recall}")
     if limit is not None and limit < 1:
@@ -52,12 +65,12 @@ def build(
     if exact and stored_lists:
         raise BuildError("an exact build stores no lists; for exact lists, ask for a recall of 1")
     options = reading.Options(limit, member, encoding, words, word_column, vector_columns)
-    root = Path(index)
     try:
         with parallel.limited_threads(), publishing.new_version(root) as (staging, version):
             report, chunks = reading.read(source, options)
             with closing(chunks):
-                writer = Writer(staging, report, chunks)
+                rows = extending.extended(root, report, chunks) if extend else chunks
+                writer = Writer(staging, report, rows)
             report.log()
             if not force:
                 publishing.check_replaces(root, writer.manifest)

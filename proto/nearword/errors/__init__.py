@@ -19,10 +19,15 @@ class UnknownWordError(NearwordError, KeyError):
     """Some inputs are not in the vocabulary. `words` lists every one, as typed."""
 
     def __init__(
-        self, words: Iterable[str], suggestions: Suggestions | Callable[[], Suggestions] = dict
+        self,
+        words: Iterable[str],
+        suggestions: Suggestions | Callable[[], Suggestions] = dict,
+        examples: Iterable[str] = (),
     ) -> None:
         self.words = list(words)
         self._suggestions = suggestions
+        self.examples = list(examples)
+        """A few words of the vocabulary, if they are decorated, as `/c/en/cat` or `cat_NOUN` is."""
         super().__init__(self.words)
 
     @cached_property
@@ -38,10 +43,12 @@ class UnknownWordError(NearwordError, KeyError):
             parts.append(f"{quote(word)} (did you mean {close}?)" if close else quote(word))
         if len(self.words) > _WORDS_SHOWN:
             parts.append(f"and {len(self.words) - _WORDS_SHOWN:,} more")
-        return f"unknown word{'s' if len(self.words) > 1 else ''}: {', '.join(parts)}"
+        text = f"unknown word{'s' if len(self.words) > 1 else ''}: {', '.join(parts)}"
+        shown = ", ".join(map(quote, self.examples))
+        return f"{text}; the words of this index look like {shown}" if shown else text
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.words, self.suggestions)
+        return type(self), (self.words, self.suggestions, self.examples)
 
 
 class InvalidQueryError(NearwordError, ValueError):

@@ -39,16 +39,18 @@ class WordList(_message.Message):
     def __init__(self, words: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Error(_message.Message):
-    __slots__ = ("code", "message", "unknown_words", "unknown_words_omitted")
+    __slots__ = ("code", "message", "unknown_words", "unknown_words_omitted", "example_words")
     CODE_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     UNKNOWN_WORDS_FIELD_NUMBER: _ClassVar[int]
     UNKNOWN_WORDS_OMITTED_FIELD_NUMBER: _ClassVar[int]
+    EXAMPLE_WORDS_FIELD_NUMBER: _ClassVar[int]
     code: int
     message: str
     unknown_words: _containers.RepeatedCompositeFieldContainer[UnknownWord]
     unknown_words_omitted: int
-    def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ..., unknown_words: _Optional[_Iterable[_Union[UnknownWord, _Mapping]]] = ..., unknown_words_omitted: _Optional[int] = ...) -> None: ...
+    example_words: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ..., unknown_words: _Optional[_Iterable[_Union[UnknownWord, _Mapping]]] = ..., unknown_words_omitted: _Optional[int] = ..., example_words: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class UnknownWord(_message.Message):
     __slots__ = ("word", "suggestions")

@@ -29,7 +29,8 @@ class NearwordStub(object):
     """Answers questions about one set of word vectors. Every method is read-only and safe to retry.
 
     u(w) is a word's unit vector, and r(w) its vector as the source file gave it.
-    A word is looked up as typed, then NFC-normalised, then lower-cased.
+    A word is looked up as typed, then in either Unicode form (NFC, NFD) and with straight
+    apostrophes, and then in lower case.
 
     Errors:
     NOT_FOUND           A word is unknown. The status details hold an `Error` that lists the words.
@@ -136,7 +137,8 @@ class NearwordServicer(object):
     """Answers questions about one set of word vectors. Every method is read-only and safe to retry.
 
     u(w) is a word's unit vector, and r(w) its vector as the source file gave it.
-    A word is looked up as typed, then NFC-normalised, then lower-cased.
+    A word is looked up as typed, then in either Unicode form (NFC, NFD) and with straight
+    apostrophes, and then in lower case.
 
     Errors:
     NOT_FOUND           A word is unknown. The status details hold an `Error` that lists the words.
@@ -367,7 +369,8 @@ class Nearword(object):
     """Answers questions about one set of word vectors. Every method is read-only and safe to retry.
 
     u(w) is a word's unit vector, and r(w) its vector as the source file gave it.
-    A word is looked up as typed, then NFC-normalised, then lower-cased.
+    A word is looked up as typed, then in either Unicode form (NFC, NFD) and with straight
+    apostrophes, and then in lower case.
 
     Errors:
     NOT_FOUND           A word is unknown. The status details hold an `Error` that lists the words.

@@ -39,6 +39,7 @@ _CLASSES = {status.value[0]: kind for kind, status in _STATUS.items()}
 def pack_error(error: errors.NearwordError) -> pb.Error:
     message = pb.Error(code=_STATUS[type(error)].value[0], message=str(error))
     if isinstance(error, errors.UnknownWordError):
+        message.example_words.extend(error.examples)
         for word in error.words:
             message.unknown_words.add(word=word, suggestions=error.suggestions.get(word))
     return message
@@ -47,5 +48,5 @@ def pack_error(error: errors.NearwordError) -> pb.Error:
 def unpack_error(message: pb.Error) -> errors.NearwordError:
     if message.unknown_words:
         suggestions = {item.word: list(item.suggestions) for item in message.unknown_words}
-        return errors.UnknownWordError(suggestions.keys(), suggestions)
+        return errors.UnknownWordError(suggestions.keys(), suggestions, message.example_words)
     return _CLASSES.get(message.code, errors.ServerError)(message.message)

@@ -1,6 +1,6 @@
 """Turns each request into a call on `Index`, and its result into the response."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from nearword import arguments
 from nearword.arguments import Method, RankingOptions, Term
-from nearword.errors import InvalidQueryError, NearwordError
+from nearword.errors import InvalidQueryError, NearwordError, UnknownWordError
 from nearword.index import Index
 from nearword.results import Neighbour
 from nearword.v1 import limits, wire
@@ -192,7 +192,7 @@ def _rank(message: Any, ranking: list[Neighbour]) -> None:
 
 
 def _rank_each(response: Any, rankings: list[list[Neighbour] | NearwordError]) -> None:
-    for ranking in rankings:
+    for ranking in _with_few_suggestions(rankings):
         if isinstance(ranking, NearwordError):
             response.rankings.add(error=wire.pack_error(ranking))
         else:
@@ -201,7 +201,16 @@ def _rank_each(response: Any, rankings: list[list[Neighbour] | NearwordError]) -
 
 def _successes(response: Any, items: Sequence[Any]) -> list[Any]:
     """The items that did not fail. The rest go in the response's errors."""
-    for at, item in enumerate(items):
+    for at, item in enumerate(_with_few_suggestions(items)):
         if isinstance(item, NearwordError):
             response.errors[at].CopyFrom(wire.pack_error(item))
     return [item for item in items if not isinstance(item, NearwordError)]
+
+
+def _with_few_suggestions(items: Sequence[Any]) -> Iterator[Any]:
+    """Suggestions cost about a millisecond a word, so only a batch's first errors get them."""
+    left = limits.MAX_ITEMS_WITH_SUGGESTIONS
+    for item in items:
+        if isinstance(item, UnknownWordError):
+            item, left = item if left > 0 else UnknownWordError(item.words), left - 1
+        yield item

@@ -61,8 +61,9 @@ def _token_pattern() -> re.Pattern[str]:
     """Finds a word in its group, or a break, which leaves the group empty."""
     # \w leaves out combining marks, without which words in Indic and other scripts fall apart.
     marks = "".join(c for c in map(chr, range(0x300, 0x2E00)) if unicodedata.category(c)[0] == "M")
-    run = rf"[\w{_BROKEN}][\w{_BROKEN}{marks}\u200c\u200d]*"
-    word = rf"{run}(?:(?:['-]|(?<=\d)[.,](?=\d)){run})*"
+    # An underscore joins, as in New_York, but is dropped at a word's ends, where it marks italics.
+    run = rf"(?:[^\W_]|{_BROKEN})(?:[^\W_]+|[{_BROKEN}{marks}\u200c\u200d])*+"
+    word = rf"{run}(?:(?:['_-]|(?<=\d)[.,](?=\d)){run})*"
     return re.compile(rf"({word})|[.!?…。！？؟।\u2029\f]+|\n[^\S\n]*\n")
 
 
@@ -82,6 +83,6 @@ def _passages(pieces: Iterable[str]) -> Iterator[str]:
 
 
 def _folded(text: str) -> str:
-    for old, new in (("\r\n", "\n"), ("\r", "\n"), ("’", "'"), ("_", " "), ("\xad", "")):
+    for old, new in (("\r\n", "\n"), ("\r", "\n"), ("’", "'"), ("\xad", "")):
         text = text.replace(old, new)
     return unicodedata.normalize("NFC", text).lower()

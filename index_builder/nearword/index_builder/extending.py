@@ -1,0 +1,53 @@
+"""`build --extend`: the current version's rows, which a source's rows replace or follow."""
+
+from collections.abc import Generator, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nearword.errors import BuildError, InvalidIndexError
+from nearword.index import folder, storage
+from nearword.index_builder.cleaning import Cleaner
+from nearword.index_builder.reading import Chunk, Report, indexes
+
+
+def current_manifest(root: Path) -> storage.Manifest:
+    try:
+        return storage.Manifest.read(root / folder.current_version(root).name)
+    except (InvalidIndexError, OSError) as error:
+        raise BuildError(f"there is no index to extend: {error}") from None
+
+
+def options_of(manifest: storage.Manifest) -> dict[str, Any]:
+    """The options that a version was built with. Format 1 recorded only their effects."""
+    return manifest.options or {"exact": not (manifest.recall or manifest.stored_lists)}
+
+
+def extended(root: Path, report: Report, chunks: Iterable[Chunk]) -> Generator[Chunk]:
+    """A replaced word keeps its place, and new words go last. The source is held in memory."""
+    manifest, cleaner = current_manifest(root), Cleaner(report)
+    kept = []
+    for chunk in chunks:
+        if chunk.vectors.shape[1] != manifest.dimension:
+            raise report.refusal(
+                f"its vectors have {chunk.vectors.shape[1]:,} values, "
+                f"and those of {root} have {manifest.dimension:,}"
+            )
+        kept.append(cleaner.keep(chunk))
+    waiting = {word: row for row, word in enumerate(cleaner.finish())}
+    unit, lengths = map(np.concatenate, zip(*kept, strict=True))
+    del kept
+    report.original_name = manifest.source
+
+    for old in indexes.read(root, None, Report(str(root), place="row")):
+        assert old.lengths is not None
+        if places := [at for at, word in enumerate(old.words) if word in waiting]:
+            rows = [waiting.pop(old.words[at]) for at in places]
+            vectors, old_lengths = old.vectors.copy(), old.lengths.copy()
+            vectors[places], old_lengths[places] = unit[rows], lengths[rows]
+            old = old._replace(vectors=vectors, lengths=old_lengths)
+        yield old
+    report.note(f"words replaced: {len(unit) - len(waiting):,}; added: {len(waiting):,}")
+    if rows := list(waiting.values()):
+        yield Chunk(list(waiting), unit[rows], np.array(rows) + 1, lengths[rows])

@@ -1,0 +1,70 @@
+import json
+
+import numpy as np
+import pytest
+from gensim.models import KeyedVectors
+
+from nearword.errors import BuildError
+from nearword.index import Index
+from nearword.index_builder import build, export, rollback
+from tests.oracle import sample
+from tests.processes import run
+
+
+def test_extending_replaces_in_place_and_adds_at_the_end(tmp_path):
+    words, vectors = sample(300, 4)
+    index = tmp_path / "index"
+    build((words, vectors), index, stored_lists=7)
+    (tmp_path / "more.txt").write_text("new 1 2 3 4\nw5 4 3 2 1\n")
+    done = run("build", tmp_path / "more.txt", index, "--extend")
+    assert "replaced: 1; added: 1" in done.stderr
+    opened, expected = Index.open(index), np.vstack([vectors, [1, 2, 3, 4]])
+    expected[5] = 4, 3, 2, 1
+    assert opened.vocabulary() == [*words, "new"]
+    np.testing.assert_allclose(opened.vectors([*words, "new"]), expected, rtol=1e-6)
+    assert (opened.info().version, opened.info().stored_lists) == (2, 7)
+    assert rollback(index).size == 300
+
+
+def test_extending_keeps_exact_unless_told_otherwise(tmp_path):
+    build(sample(50, 2), tmp_path, exact=True)
+    assert build((["a"], [[1, 2]]), tmp_path, extend=True).stored_lists == 0
+    assert build((["b"], [[1, 3]]), tmp_path, extend=True, stored_lists=3).stored_lists == 3
+
+
+def test_extending_needs_an_index_of_the_same_dimension(tmp_path):
+    with pytest.raises(BuildError, match="no index to extend"):
+        build((["a"], [[1, 2]]), tmp_path, extend=True)
+    build(sample(50, 3), tmp_path)
+    with pytest.raises(BuildError, match=r"have 2 values.*have 3"):
+        build((["a"], [[1, 2]]), tmp_path, extend=True, force=True)
+
+
+def test_gensim_and_numpy_read_an_export(tmp_path):
+    words, vectors = sample(300, 5)
+    words[:3] = "кошка", '"', "7"
+    build((words, vectors), tmp_path / "index")
+    stored = Index.open(tmp_path / "index").vectors(words)
+    for name in ("out.vec", "out.npy") * 2:
+        assert run("export", tmp_path / "index", tmp_path / name).returncode == 0
+    model = KeyedVectors.load_word2vec_format(tmp_path / "out.vec")
+    assert model.index_to_key == (tmp_path / "out.words.txt").read_text().splitlines() == words
+    np.testing.assert_array_equal(model.vectors, stored)
+    np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), stored)
+
+
+def test_a_word_with_a_line_break_is_exported_only_where_it_survives(tmp_path):
+    build((["a\nb", "c"], [[1, 2], [3, 4]]), tmp_path / "index")
+    with pytest.raises(BuildError, match="--format npy"):
+        export(tmp_path / "index", tmp_path / "out.vec")
+    _, listed = export(tmp_path / "index", tmp_path / "out.npy")
+    assert json.loads(listed.read_text()) == ["a\nb", "c"]
+
+
+@pytest.mark.parametrize(("target", "precious"), [("a", "a"), ("a.npy", "a.words.txt")])
+def test_an_export_replaces_no_other_file(tmp_path, target, precious):
+    build(sample(5, 2), tmp_path / "index")
+    (tmp_path / precious).write_text("my thesis")
+    with pytest.raises(BuildError, match="exists and is not"):
+        export(tmp_path / "index", tmp_path / target)
+    assert (tmp_path / precious).read_text() == "my thesis"
