@@ -268,7 +268,7 @@ def test_tiny_and_huge_vectors_normalise(read, tmp_path):
 def test_words_and_an_array(tmp_path):
     build((iter(ODD), np.asfortranarray(list(ODD.values()))), tmp_path)
     assert Index.open(tmp_path).vocabulary() == ODD_WORDS
-    for source in ((["a"], np.ones((2, 2))), ([1], [[1.0]]), (["a"], [[np.nan]]), (["a"], [["x"]])):
+    for source in ((["a"], np.ones((2, 2))), ([1.5], [[1]]), (["a"], [[np.nan]]), (["a"], [["x"]])):
         with pytest.raises(InputFileError):
             build(source, tmp_path)
 

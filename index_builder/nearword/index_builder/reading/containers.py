@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import sys
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
@@ -21,14 +22,23 @@ _NOT_DATA = re.compile(
     re.IGNORECASE,
 )
 _MEMBERS_SHOWN = 20
+ARCHIVE = re.compile(rb"PK\x03\x04|PK\x05\x06|.{257}ustar[\0 ]", re.DOTALL)
+SAFETENSORS = re.compile(rb'.{4}\0{4}\{\s*"', re.DOTALL)
 
 
 @contextmanager
-def opened(path: Path, member: str | None, report: Report) -> Iterator[Callable[[int], bytes]]:
-    """A function that reads so many bytes of the content, and shows progress."""
+def opened(
+    path: Path | None, member: str | None, report: Report
+) -> Iterator[Callable[[int], bytes]]:
+    """A function that reads so many bytes of the content, and shows progress.
+
+    With no path, the content is standard input.
+    """
     with ExitStack() as stack:
         try:
-            file = stack.enter_context(path.open("rb"))
+            file = stack.enter_context(
+                open(path or sys.stdin.fileno(), "rb", closefd=path is not None)
+            )
         except OSError as error:
             raise report.refusal(f"cannot open it: {error.strerror}") from None
         with _as_refusals(report):
@@ -58,15 +68,15 @@ def _unpack(
         return stack.enter_context(zipped.open(entry)), entry.file_size
     # is_tarfile alone takes a run of zero bytes for an empty archive, and a cut one for none.
     with ExitStack() as probe:
-        is_tar = _decompressed(file, probe).read(262).endswith(b"ustar")
+        head = _decompressed(file, probe).read(262)
     file.seek(0)
-    if is_tar:
+    if head.endswith(b"ustar"):
         tar = stack.enter_context(tarfile.open(fileobj=file))  # noqa: SIM115
         entries: dict[str, tarfile.TarInfo] = {}
         names = (entries.setdefault(item.name, item).name for item in tar if item.isfile())
         item = entries[_choose(names, member, report)]
         return tar.extractfile(item) or file, item.size
-    if member is not None:
+    if member is not None and not SAFETENSORS.match(head):  # there it names a tensor
         raise report.refusal("--member was given, but this is not a zip or tar archive")
     return file, os.fstat(file.fileno()).st_size
 
@@ -79,18 +89,24 @@ def _choose(names: Iterable[str], member: str | None, report: Report) -> str:
             break  # a compressed tar is listed by unpacking it, so stop early
     if "[Content_Types].xml" in seen or "content.xml" in seen:
         raise report.refusal("this is a spreadsheet or office file; save it as CSV")
+    if any(name.endswith("/data.pkl") for name in seen):
+        raise report.refusal(
+            "this is a PyTorch pickle, which is never loaded; "
+            "save the matrix as safetensors or .npy, and pass --words FILE"
+        )
     data = [name for name in seen if not _NOT_DATA.search(name)]
     if member is None:
         matches = data
-    else:
-        matches = (
-            [member] if member in seen else [n for n in seen if PurePosixPath(n).name == member]
-        )
+    elif member in seen:
+        matches = [member]
+    else:  # numpy names the arrays of an .npz without their suffix
+        matches = [n for n in seen if PurePosixPath(n).name in (member, f"{member}.npy")]
     if len(matches) != 1:
         listed = ", ".join(map(repr, (data or seen)[:_MEMBERS_SHOWN])) or "nothing: it is empty"
         problem = f"no single member is called {quote(member)}" if member else "pass --member NAME"
         raise report.refusal(f"{problem}; the archive holds {listed}")
     report.source += f":{PurePosixPath(matches[0]).name}"
+    report.in_archive = True
     return matches[0]
 
 

@@ -1,7 +1,7 @@
-"""Fetches the GloVe sets that Stanford publishes, by name."""
+"""Fetches the GloVe sets that Stanford publishes, by name, and files by address."""
 
 import zipfile
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from http import HTTPStatus
 from pathlib import Path
 
@@ -78,25 +78,38 @@ def _unpacks(archive: Path) -> bool:
         return False
 
 
-def _download(address: str, path: Path) -> None:
+def fetch_whole(address: str, path: Path) -> None:
+    """Each attempt starts afresh, since the file may have changed since the last."""
+
+    def attempt() -> None:
+        path.unlink(missing_ok=True)
+        _append_rest(address, path)
+
+    _retrying(attempt)
+
+
+def _retrying(fetch_once: Callable[[], None]) -> None:
     import requests  # slow to import
     import tenacity
 
     def may_pass(error: BaseException) -> bool:
         if isinstance(error, requests.HTTPError) and error.response is not None:
             return error.response.status_code in _PASSING_STATUSES
-        return isinstance(error, requests.RequestException)
+        # A malformed address is a ValueError too.
+        return isinstance(error, requests.RequestException) and not isinstance(error, ValueError)
 
-    # The name is fixed so that the next build carries on where a stopped one left off.
-    part = Path(f"{path}.part")
-    for attempt in tenacity.Retrying(
+    tenacity.Retrying(
         retry=tenacity.retry_if_exception(may_pass),
         stop=tenacity.stop_after_attempt(_ATTEMPTS),
         wait=tenacity.wait_exponential(0.5),
         reraise=True,
-    ):
-        with attempt:
-            _append_rest(address, part)
+    )(fetch_once)
+
+
+def _download(address: str, path: Path) -> None:
+    # The name is fixed so that the next build carries on where a stopped one left off.
+    part = Path(f"{path}.part")
+    _retrying(lambda: _append_rest(address, part))
     # No hash is published. This catches a proxy's error page, and reading checks the zip's CRC.
     if not zipfile.is_zipfile(part):
         part.unlink()

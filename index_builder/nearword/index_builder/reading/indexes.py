@@ -35,6 +35,11 @@ def read(root: Path, limit: int | None, report: Report) -> Generator[Chunk]:
 
 def _current(root: Path, report: Report) -> storage.Version:
     if not (root / folder.POINTER).exists():
+        if any(any(root.glob(f"{inside}key2row")) for inside in ("", "vocab/", "*/vocab/")):
+            raise report.refusal(
+                "this is a spaCy folder; load it with spaCy and pass build() a mapping from "
+                "word to vector, as docs/sources.md shows"
+            )
         raise report.refusal("this folder is no index; name a vector file or an index folder")
     try:
         version = storage.Version.open(root / folder.current_version(root).name)

@@ -56,6 +56,9 @@ class Report:
     original_name: str | None = None
     """If the source is an index, the name of what that was built from."""
     options: Options = Options()
+    rows: int | None = None
+    """How many rows the source holds, if that is known before they are read."""
+    in_archive: bool = False
     _notes: dict[str, list[int]] = field(default_factory=dict)
 
     @property
