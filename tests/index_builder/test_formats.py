@@ -110,6 +110,15 @@ CLEAN = {
     "spreadsheet, decimal commas": frame().to_csv(sep=";", decimal=",").encode("utf-8-sig"),
     "spreadsheet, mixed marks": text(gap=";").replace(b".5", b",5"),
     "spreadsheet, padded": text(gap=",", end=",,\r\n") + b",,,,,\r\n",
+    "pandas, no names": frame()
+    .reset_index()
+    .set_axis(range(4), axis=1)
+    .to_csv(index=False)
+    .encode(),
+    "word last": frame().add_prefix("d").assign(word=list(ROWS)).to_csv(index=False).encode(),
+    "brackets": pandas.DataFrame({"word": list(ROWS), "v": list(ROWS.values())}).to_csv().encode(),
+    "list after a tab": re.sub(rb"(?m)^([^,]+),", rb"\1\t", text(gap=",")),
+    "spaces after a tab": re.sub(rb"(?m)^([^ ]+) ", rb"\1\t", text()),
     "gzip": gzip.compress(text()),
     "gzip, binary": gzip.compress(binary()),
     "bzip2": bz2.compress(text()),
@@ -226,7 +235,10 @@ REFUSED = {
     "past float32": (with_line(3, b"yew 0.5 1e39 1.5"), "line 3.*too large"),
     "word of two lines": (b',0,1,2\n"a\nb",1,2,3\n' + text(gap=","), "line 2.*line break"),
     "biases": (b"5 1\n" + text(), "header says 1 values.*have 3"),
-    "no words": (b"0.5 1.5 2.5\n" * 4, "first column must be the words"),
+    "no words": (b"0.5 1.5 2.5\n" * 4, "--words"),
+    "no words under a header": (frame().to_csv(index=False).encode(), "--words"),
+    "sparse": (b"2 9\nowl 0:0.5 3:1.25\nfox 1:0.25\n", "sparse"),
+    "floret": (b"2 3 4 5 2 2166136261 < >\n0 0.5 1.5 2.5\n1 0.5 1.5 3.5\n", "floret"),
     "web page": (b"\n<!DOCTYPE html>\n<html><body>404</body></html>", "web page"),
     "lfs": (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 12\n", "git lfs pull"),
     "fasttext model": (struct.pack("<2i", 793712314, 12) + bytes(60), r"\.vec"),

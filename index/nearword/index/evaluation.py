@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -81,6 +82,17 @@ def pairs(index: Index, rated: Sequence[RatedPair]) -> Correlation:
     varies = bool(ranks) and all(len(set(column)) > 1 for column in ranks)
     spearman = statistics.correlation(*ranks) if varies else None
     return Correlation(spearman, len(known), len(rated) - len(known))
+
+
+def unknown_words(
+    index: Index, items: Mapping[str, Sequence[Question]] | Sequence[RatedPair], most: int = 5
+) -> list[str]:
+    """The first few words that cause an item to be skipped."""
+    if isinstance(items, Mapping):
+        words = [word for section in items.values() for question in section for word in question]
+    else:
+        words = [word for pair in items for word in pair[:2]]
+    return list(islice((w for w in dict.fromkeys(words) if not index.stored_spelling(w)), most))
 
 
 def _ranks(values: Floats) -> list[float]:

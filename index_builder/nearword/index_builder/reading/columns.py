@@ -9,8 +9,8 @@ from typing import NamedTuple
 from nearword.errors import InputFileError, quote
 from nearword.index_builder.reading.report import Report
 
-_WORD_NAMES = ("word", "words", "token", "term", "key")
-_ROW_NUMBER_NAMES = ("", "unnamed: 0", "index", "__index_level_0__")
+WORD_NAMES = ("word", "words", "token", "term", "key")
+ROW_NUMBER_NAMES = ("", "unnamed: 0", "index", "__index_level_0__")
 _SHOWN = 8
 
 
@@ -102,7 +102,7 @@ def refusal(cause: str, names: Sequence[str], report: Report) -> InputFileError:
 
 
 def _numbers_rows(at: int, names: Sequence[str], kinds: Sequence[Kind]) -> bool:
-    return kinds[at] == Kind.ROW_NUMBER and names[at].lower() in _ROW_NUMBER_NAMES
+    return kinds[at] == Kind.ROW_NUMBER and names[at].lower() in ROW_NUMBER_NAMES
 
 
 def _by_name(free: list[int], names: Sequence[str], kinds: Sequence[Kind]) -> list[int]:
@@ -123,11 +123,11 @@ def _word(free: list[int], names: Sequence[str], kinds: Sequence[Kind], report: 
     able = [at for at in free if kinds[at] in (Kind.TEXT, *WHOLE_KINDS)]
     if not any(names):
         able = [at for at in able if kinds[at] == Kind.TEXT or at == 0]
-    by_name = [at for at in free if names[at].lower() in _WORD_NAMES]
+    by_name = [at for at in free if names[at].lower() in WORD_NAMES]
     able = by_name or [at for at in able if not _numbers_rows(at, names, kinds)] or able
     if not able:
         raise refusal(
-            "the rows hold only numbers; give the words with --words FILE, "
+            "no column holds words; give the words with --words FILE, "
             "or name their column with --word-column",
             names,
             report,
@@ -150,10 +150,8 @@ def _check_values(
         Kind.LIST in found or (len(stems) > 1 and 2 * len(stems) <= len(values))
     ):
         cause = "there is more than one vector in a row"
-    elif Kind.NUMBER in found and (
-        ends := [at for at in (values[0], values[-1]) if kinds[at] in WHOLE_KINDS]
-    ):
-        cause = f"column {listed(ends, names)} holds whole numbers, such as ids or counts"
+    elif Kind.NUMBER in found and (whole := [at for at in values if kinds[at] in WHOLE_KINDS]):
+        cause = f"column {listed(whole, names)} holds whole numbers, such as ids or counts"
     else:
         return
     raise refusal(f"{cause}; name the values with --vector-columns FIRST-LAST", names, report)

@@ -1,164 +1,208 @@
-"""Works out, from its first lines, how a text file is laid out."""
+"""Works out, from its first lines, how a text file of vectors is laid out."""
 
 import re
-from collections import Counter
+import statistics
 from typing import NamedTuple
 
+from nearword.index_builder.reading import columns, table
+from nearword.index_builder.reading.columns import Choice, Kind
 from nearword.index_builder.reading.report import MAX_LINE_BYTES, Report
 
 _SAMPLE_LINES = 60
-_SAMPLE_VALUES = 2**16
-_FLOAT = rb"[-+]?(?:(?:\d+D?\d*|D\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf|infinity))"
-# A spreadsheet that writes decimal commas leaves the point in cells that it took for text.
-_NUMBER = {mark: re.compile(_FLOAT.replace(b"D", b"[.%s]" % mark)) for mark in (b".", b",")}
-_WORD_COLUMNS = (b"", b"word", b"words", b"token", b"term", b"key", b"index", b"unnamed: 0")
-QUOTED = re.compile(rb'"((?:[^"]|"")*)"')
+_SAMPLE_BYTES = 2**16
+_COUNT_HEADER = re.compile(r"(?!0,1\s*$)\s*(\d{1,18})[ \t,;]+(\d{1,18})[\s,;]*", re.A)
+_FLORET_HEADER = re.compile(r"(\d+ ){6}< >\s*")
+_SPARSE_ROW = re.compile(r"\s\d+:[-+.\deE]+\s*$")
 LINE_TOO_LONG = f"the line is longer than {MAX_LINE_BYTES:,} bytes; this is no vector file"
 
 
-class Dialect(NamedTuple):
-    delimiter: bytes | None
-    """None for any run of spaces and tabs."""
-    decimal: bytes
-
-    @property
-    def padding(self) -> bytes:
-        """What may follow the last number of a row. Spreadsheets pad with delimiters."""
-        return b" \t\r" + (self.delimiter or b"")
-
-    def cells(self, line: bytes) -> list[bytes]:
-        cells = line.rstrip(self.padding).split(self.delimiter)
-        return [cell.strip(b' "') for cell in cells] if self.delimiter and any(cells) else cells
-
-    def is_number(self, cell: bytes) -> bool:
-        return len(cell) < 400 and bool(_NUMBER[self.decimal].fullmatch(cell))
-
-    def values(self, line: bytes) -> int:
-        """How many numbers end the line, leaving a cell for the word."""
-        cells = self.cells(line)[:0:-1]
-        return next((at for at, cell in enumerate(cells) if not self.is_number(cell)), len(cells))
-
-
-# Of those that explain a file equally well, the first wins.
-_DIALECTS = [
-    Dialect(b"\t", b"."),
-    Dialect(None, b"."),
-    Dialect(b"\t", b","),
-    Dialect(b";", b"."),
-    Dialect(b";", b","),
-    Dialect(None, b","),
-    Dialect(b",", b"."),
-]
-
-
 class Layout(NamedTuple):
-    dialect: Dialect
-    dimension: int
     newline: bytes
+    delimiter: str | None
+    """None for any run of spaces and tabs."""
+    quoted: bool
+    """Whether quotes around a cell are CSV's, and not part of it."""
+    decimal_commas: bool
     skipped: int
     """How many lines stand above the first row."""
     promised: int | None
     """The row count that a header gives."""
-    quoted: bool
-    """Whether quotes around a word are CSV's, and not part of it."""
-    numbered: bool
-    """Whether a column of row numbers stands before the words."""
+    width: int
+    choice: Choice | None
+    """None for GloVe's layout, where the word is all that stands before the numbers."""
+    in_one_cell: bool
+    dimension: int
 
 
 def has_rows(head: bytes) -> bool:
-    """Whether most lines end in numbers."""
-    lines = head[:MAX_LINE_BYTES].split(b"\n", 8)[:8]
-    sample = [line for line in lines if line.strip()]
-    return any(2 * sum(bool(d.values(line)) for line in sample) >= len(sample) for d in _DIALECTS)
+    """Whether most lines hold numbers."""
+    lines = [decoded(line) for line in head[:MAX_LINE_BYTES].split(b"\n", 8)[:8] if line.strip()]
+    return not lines or any(_usual_count(lines, mark) for mark in (*table.DELIMITERS, None))
 
 
-def opens_a_quote(line: bytes) -> bool:
-    return line.startswith(b'"') and line.count(b'"') % 2 == 1
+def decoded(line: bytes) -> str:
+    """Broken bytes survive this, to be judged with the word that holds them."""
+    return line.decode(errors="surrogateescape")
+
+
+def opens_a_quote(line: str) -> bool:
+    return bool(re.search(r'(^|[,;\t])"[^"]*$', line)) and line.count('"') % 2 == 1
 
 
 def detect(head: bytes, report: Report) -> Layout:
     newline = b"\n" if b"\n" in head or b"\r" not in head else b"\r"
     lines = _first_lines(head, newline, report)
-    dialect = max(_DIALECTS, key=lambda dialect: _usual_width(dialect, lines))
-    dimension, _ = _usual_width(dialect, lines)
-    if not dimension:
-        raise report.refusal("no vectors found; a row should be a word followed by its numbers")
+    sample = [line for line in lines.values() if not _COUNT_HEADER.fullmatch(line)]
+    sample = sample or list(lines.values())
+    delimiter = _delimiter(sample, report)
+    usual = _usual_count(sample, delimiter)
+    typical = [line for line in sample if _count(line, delimiter) == usual]
+    width = statistics.mode(len(table.split(line, delimiter)) for line in typical)
+    if delimiter is None:
+        width = min(width, usual + 1)
 
-    promised, names, skipped = None, None, max(lines)
+    counts, names, skipped = None, None, max(lines)
     for number, line in lines.items():
-        cells = dialect.cells(line)
-        if promised is None and (header := _count_header(line)):
-            promised, stated = header
-            report.check_dimension(stated, number)
-            if stated != dimension and number != max(lines):
-                raise report.refusal(
-                    f"the header says {stated:,} values a row and the rows have {dimension:,}; "
-                    "a file with GloVe's context vectors and biases (-model 0) looks like this",
-                    number,
-                )
-        elif names is None and _names_columns(cells, dialect, dimension):
-            names = cells
-        elif _looks_like_a_row(cells, dialect, dimension) or opens_a_quote(line):
+        cells = table.split(line, delimiter)
+        if counts is None and (match := _COUNT_HEADER.fullmatch(line)):
+            counts = int(match[1]), int(match[2]), number
+            report.check_dimension(counts[1], number)
+        elif (
+            not names
+            and (delimiter or not counts)
+            and _is_header(cells, width, delimiter, typical[-1])
+        ):
+            # R, and pandas between spaces, give the first column no name.
+            names = [""] * (width - len(cells)) + [cell.strip(' "') for cell in cells]
+        elif _is_row(line, delimiter, usual):
             skipped = number - 1
             break
-        elif any(cells):
+        elif cells:
             report.note("title lines above the data, skipped", number)
+    body = [line for at, line in lines.items() if at > skipped and table.split(line, delimiter)]
+    if not body:
+        raise report.refusal("no vectors found under the header")
+
+    quoted = delimiter in (",", ";") or bool(delimiter and names)
+    quoted |= len(body) > 1 and all(row.startswith('"') and row.count('"') > 1 for row in body)
+    rows = [table.split(line, delimiter, quoted) for line in body]
+    width = len(names) if names else width
+    # Rows of another width are faults, which are reported with their line when they are read.
+    rows = [row for row in rows if len(row) == width] or rows
+    kinds = table.kinds(rows, width, delimiter)
+    if not names and (counts or len(rows) == 1) and report.options.words is None:
+        kinds[0] = Kind.TEXT
+    choice = _choose(names, kinds, delimiter, report)
+
+    values = choice.values if choice else range(width - usual, width)
+    cells = [row[at] for row in rows for at in values if at < len(row)]
+    in_one_cell = choice is not None and kinds[values[0]] == Kind.LIST
+    dimension = statistics.mode(len(table.items(c)) for c in cells) if in_one_cell else len(values)
     report.check_dimension(dimension, skipped + 1)
+    if counts and counts[1] != dimension and report.options.vector_columns is None:
+        raise report.refusal(
+            f"the header says {counts[1]:,} values a row and the rows have {dimension:,}; "
+            "a file with GloVe's context vectors and biases (-model 0) looks like this",
+            counts[2],
+        )
+    commas = not in_one_cell and (delimiter == ";" or any("," in cell for cell in cells))
+    commas &= delimiter != ","
+    promised = counts[0] if counts else None
+    return Layout(
+        newline, delimiter, quoted, commas, skipped, promised, width, choice, in_one_cell, dimension
+    )
 
-    rows = [line for number, line in lines.items() if number > skipped and any(dialect.cells(line))]
-    firsts = [row.split(dialect.delimiter)[0] for row in rows]
-    if len(rows) > 2 and all(dialect.decimal in w and dialect.is_number(w) for w in firsts):
-        raise report.refusal("the rows hold only numbers; the first column must be the words")
-    quoted = dialect.delimiter in (b",", b";") or bool(dialect.delimiter and names)
-    quoted |= len(rows) > 1 and all(row.startswith(b'"') and row.count(b'"') > 1 for row in rows)
-    numbered = bool(dialect.delimiter) and len(names or ()) == dimension + 2
-    numbered &= all(first.strip(b'"').isdigit() for first in firsts)
-    return Layout(dialect, dimension, newline, skipped, promised, quoted, numbered)
 
-
-def _first_lines(head: bytes, newline: bytes, report: Report) -> dict[int, bytes]:
+def _first_lines(head: bytes, newline: bytes, report: Report) -> dict[int, str]:
     """The first lines that are not blank, by line number."""
-    lines: dict[int, bytes] = {}
+    lines: dict[int, str] = {}
     size = 0
     for number, line in enumerate(head.split(newline), 1):
         if len(line) > MAX_LINE_BYTES:
             raise report.refusal(LINE_TOO_LONG, number)
         if line.strip():
-            lines[number] = line
+            lines[number] = decoded(line)
             size += len(line)
-            if len(lines) == _SAMPLE_LINES or (size > _SAMPLE_VALUES and len(lines) > 8):
+            if len(lines) == _SAMPLE_LINES or (size > _SAMPLE_BYTES and len(lines) > 8):
                 break
     return lines
 
 
-def _usual_width(dialect: Dialect, lines: dict[int, bytes]) -> tuple[int, int]:
-    """The commonest count of numbers in a row (of equals, the first seen), and its rows."""
-    rows = [line for line in lines.values() if not _count_header(line)] or list(lines.values())
-    widths = Counter(filter(None, map(dialect.values, rows)))
-    # A dialect that explains only a stray line, such as a title, explains nothing.
-    return widths.most_common(1)[0] if 5 * widths.total() >= len(rows) > 0 else (0, 0)
+def _delimiter(lines: list[str], report: Report) -> str | None:
+    """A tab if it sets numbers apart, or else the delimiter that finds the most of them."""
+    if lines and _FLORET_HEADER.fullmatch(lines[0]):
+        raise report.refusal(
+            "this is a floret table of hashed subwords, not words; use floret's .vec file"
+        )
+    if 2 * sum(bool(_SPARSE_ROW.search(line)) for line in lines) > len(lines):
+        raise report.refusal(
+            "these are sparse rows of index:value; write every value out, with the zeros"
+        )
+    found = {mark: _usual_count(lines, mark) for mark in ("\t", ";", None, ",")}
+    if not any(found.values()):
+        if any(map(opens_a_quote, lines)):
+            raise report.refusal(
+                "no vectors found, and a quoted cell holds a line break, as a printed numpy "
+                "array does; save the vectors as lists (.tolist()) or as Parquet"
+            )
+        raise report.refusal("no vectors found; a row should be a word followed by its numbers")
+    return "\t" if found["\t"] else max(found, key=found.__getitem__)
 
 
-def _count_header(line: bytes) -> tuple[int, int] | None:
-    match = re.fullmatch(rb"\s*(\d{1,18})[ \t,;]+(\d{1,18})[\s,;]*", line)
-    return (int(match[1]), int(match[2])) if match else None
+def _count(line: str, delimiter: str | None) -> int:
+    """How many numbers a line holds. Between spaces: how many end it, after its first cell."""
+    cells = table.split(line, delimiter)
+    if delimiter is None:
+        ends = cells[:0:-1]
+        return next((at for at, cell in enumerate(ends) if not table.is_number(cell)), len(ends))
+    return sum(table.count_numbers(cell, delimiter) for cell in cells) if len(cells) > 1 else 0
 
 
-def _names_columns(cells: list[bytes], dialect: Dialect, dimension: int) -> bool:
-    if dimension < 2 or not dimension <= len(cells) <= dimension + 2:
+def _usual_count(lines: list[str], delimiter: str | None) -> int:
+    """The commonest count of numbers in a line; of equals, that of the last lines."""
+    counts = [count for line in reversed(lines) if (count := _count(line, delimiter))]
+    # A delimiter that explains only a stray line, such as a title, explains nothing.
+    return statistics.mode(counts) if 3 * len(counts) >= len(lines) > 0 else 0
+
+
+def _is_header(cells: list[str], width: int, delimiter: str | None, row: str) -> bool:
+    """Whether the cells name the columns of rows such as `row`."""
+    cells = [cell.strip(' "') for cell in cells]
+    numbers = [cell for cell in cells if table.count_numbers(cell, delimiter)]
+    if len(cells) < max(2, width - 1) or (len(cells) > width and (numbers or not delimiter)):
         return False
-    names = cells[-dimension:]
-    if not any(map(dialect.is_number, names)):
-        return bool(dialect.delimiter)
-    # pandas numbers its columns. Without a label such as "word", that is a vector like any other.
-    counting = [[b"%d" % (first + at) for at in range(dimension)] for first in (0, 1)]
-    return names in counting and (len(cells) == dimension or cells[0].lower() in _WORD_COLUMNS)
+    if not numbers:
+        return True
+    # pandas numbers the columns that have no name.
+    if not table.counts_up(numbers) or (len(numbers) < 2 and cells[0]):
+        return False
+    labelled = cells[0].lower() in columns.WORD_NAMES + columns.ROW_NUMBER_NAMES
+    fractions = "." in row or ("," in row and delimiter != ",")
+    is_plain = fractions and (delimiter is not None or numbers[0] == "0")
+    return labelled or len(cells) < width or is_plain
 
 
-def _looks_like_a_row(cells: list[bytes], dialect: Dialect, dimension: int) -> bool:
+def _is_row(line: str, delimiter: str | None, usual: int) -> bool:
     """Whether a line is data, even if damaged. Only what is plainly not may pass as a title."""
-    numbers = [cell for cell in cells[1:] if dialect.is_number(cell)]
-    fractions = sum(dialect.decimal in number for number in numbers)
-    return bool(numbers) and (
-        len(numbers) >= max(dimension, len(cells) // 2) or 2 * fractions >= len(cells)
+    cells = table.split(line, delimiter)
+    numbers = [cell for cell in cells if table.count_numbers(cell, delimiter)]
+    fractions = sum(not number.isdigit() for number in numbers)
+    return (
+        opens_a_quote(line)
+        or (bool(numbers) and len(numbers) >= max(usual - 1, len(cells) // 2))
+        or 2 * fractions >= len(cells) > 0
     )
+
+
+def _choose(
+    names: list[str] | None, kinds: list[Kind], delimiter: str | None, report: Report
+) -> Choice | None:
+    options = report.options
+    told = (options.words, options.word_column, options.vector_columns) != (None, None, None)
+    if not (delimiter or names or told) and kinds[0] != Kind.NUMBER:
+        return None
+    if not names and Kind.NUMBER not in kinds and Kind.LIST not in kinds:
+        # Among whole numbers, a column that counts up is a value like any other.
+        kinds = [Kind.WHOLE if at and k == Kind.ROW_NUMBER else k for at, k in enumerate(kinds)]
+    choice = columns.choose(names or [""] * len(kinds), kinds, report)
+    return None if not delimiter and choice == (0, list(range(1, len(kinds)))) else choice

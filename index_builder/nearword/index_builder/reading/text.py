@@ -1,5 +1,6 @@
-"""Parses text rows in bulk with Arrow. Rows split from the right, so a word may hold anything."""
+"""Parses text rows in bulk with Arrow."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -10,7 +11,9 @@ import pyarrow.compute as pc
 from nearword.errors import InputFileError, quote
 from nearword.index.arrays import Rows
 from nearword.index.parallel import cores, ordered_map
-from nearword.index_builder.reading.layout import LINE_TOO_LONG, QUOTED, Layout, opens_a_quote
+from nearword.index_builder.reading import table
+from nearword.index_builder.reading.columns import Choice
+from nearword.index_builder.reading.layout import LINE_TOO_LONG, Layout, decoded, opens_a_quote
 from nearword.index_builder.reading.report import MAX_LINE_BYTES, Chunk, Report
 
 
@@ -27,7 +30,7 @@ def read(
     pa.set_cpu_count(min(pa.cpu_count(), cores()))
     parser = _Parser(layout, report)
     for chunk in ordered_map(parser.parse, _rows(blocks, layout, limit, report)):
-        count += len(chunk.words)
+        count += len(chunk.vectors)
         yield chunk
     if layout.promised is not None and count != limit:
         report.check_count(layout.promised, count)
@@ -38,7 +41,7 @@ def _rows(
 ) -> Iterator[_Lines]:
     """The lines that should be rows, without their padding."""
     for lines, ended in _lines(blocks, layout.newline, report):
-        text = pc.ascii_rtrim(lines.text, layout.dialect.padding.decode())
+        text = pc.ascii_rtrim(lines.text, table.padding(layout.delimiter))
         filled = (_lengths(text) > 0) & (lines.numbers > layout.skipped)
         kept = np.flatnonzero(filled)[:limit]
         if len(kept):
@@ -72,90 +75,118 @@ def _lengths(array: Any) -> Rows:
 class _Parser:
     def __init__(self, layout: Layout, report: Report) -> None:
         self._layout = layout
-        self._dialect = layout.dialect
         self._report = report
 
     def parse(self, lines: _Lines) -> Chunk:
-        count, dimension = len(lines.text), self._layout.dimension
-        split = {"max_splits": dimension, "reverse": True}
-        if delimiter := self._dialect.delimiter:
-            cells = pc.split_pattern(lines.text, delimiter, **split).flatten()
-        else:
-            cells = pc.ascii_split_whitespace(lines.text, **split).flatten()
-        if len(cells) != count * (dimension + 1):
-            raise self._first_fault(lines)
+        choice = self._layout.choice
+        words, values = self._by_column(lines, choice) if choice else self._from_the_right(lines)
+        if self._layout.decimal_commas:
+            values = pc.replace_substring(values, ",", ".")
+        try:
+            vectors = values.cast(pa.float64()).to_numpy()
+        except (pa.ArrowInvalid, UnicodeDecodeError):
+            raise self._not_a_number(values, lines) from None
+        return Chunk(words, vectors.reshape(-1, self._layout.dimension), lines.numbers)
+
+    def _by_column(self, lines: _Lines, choice: Choice) -> tuple[list[bytes], Any]:
+        """The words and the values of a table's rows."""
+        layout = self._layout
+        rows = self._split(lines.text)
+        found = pc.list_value_length(rows).to_numpy()
+        # Empty cells at the end went with the padding, so a row may lack columns that are left out.
+        needed = max(choice.word or 0, *choice.values) + 1 if layout.delimiter else layout.width
+        self._check(lines, found, needed, layout.width, "cells")
+        cells, starts = rows.flatten(), np.cumsum(found) - found
+        values = cells.take((starts[:, None] + choice.values).ravel())
+        if layout.in_one_cell:
+            spaced = pc.replace_substring(values, ",", " ")
+            lists = pc.ascii_split_whitespace(pc.ascii_trim(spaced, table.BRACKETS))
+            found = pc.list_value_length(lists).to_numpy()
+            self._check(lines, found, layout.dimension, layout.dimension, "numbers")
+            values = lists.flatten()
+        words = [] if choice.word is None else _bytes(cells.take(starts + choice.word))
+        return words, pc.ascii_trim(values, ' "')
+
+    def _split(self, text: Any) -> Any:
+        delimiter = self._layout.delimiter
+        if delimiter is None:
+            return pc.ascii_split_whitespace(pc.ascii_ltrim_whitespace(text))
+        if not self._layout.quoted or not pc.any(quotes := pc.match_substring(text, '"')).as_py():
+            return pc.split_pattern(text, delimiter)
+        # Lines with quotes go through the CSV parser. No cell holds a line feed, so it parts them.
+        rows = (table.split(decoded(line), delimiter) for line in _bytes(text.filter(quotes)))
+        parsed = pa.array(["\n".join(row).encode(errors="surrogateescape") for row in rows])
+        plain = pc.replace_substring(text, delimiter, "\n")
+        return pc.split_pattern(pc.replace_with_mask(plain, quotes, parsed.view(pa.string())), "\n")
+
+    def _from_the_right(self, lines: _Lines) -> tuple[list[bytes], Any]:
+        """The words and the values of GloVe's rows, where a word may hold anything."""
+        dimension = self._layout.dimension
+        rows = pc.ascii_split_whitespace(lines.text, max_splits=dimension, reverse=True)
+        found = pc.list_value_length(rows).to_numpy() - 1
+        self._check(lines, found, dimension, dimension, "numbers")
+        cells = rows.flatten()
         is_value = np.ones(len(cells), bool)
         is_value[:: dimension + 1] = False
-        values = cells.filter(is_value)
-        if delimiter:
-            values = pc.ascii_trim(values, ' "')
-        if self._dialect.decimal != b".":
-            values = pc.replace_substring(values, self._dialect.decimal, ".")
-        try:
-            vectors = values.cast(pa.float64()).to_numpy().reshape(count, dimension)
-        except (pa.ArrowInvalid, UnicodeDecodeError):
-            raise self._first_fault(lines) from None
-
         first_cells = cells.take(np.flatnonzero(~is_value)).view(pa.binary())
         words = first_cells.to_pylist()
         # Only these few need a closer look, one by one.
-        odd = pc.match_substring_regex(first_cells, r'^$|^"|[ \t,;]').to_numpy(zero_copy_only=False)
+        odd = pc.match_substring_regex(first_cells, r'^$|^"|[ \t]').to_numpy(zero_copy_only=False)
         for at in np.flatnonzero(odd).tolist():
             line = lines.text.view(pa.binary())[at].as_py()
             words[at] = self._word(words[at], line, int(lines.numbers[at]))
-        return Chunk(words, vectors, lines.numbers)
+        return words, cells.filter(is_value)
 
     def _word(self, cell: bytes, line: bytes, number: int) -> bytes:
         """The word in all that stands before a row's numbers."""
-        dialect = self._dialect
-        if self._layout.numbered:
-            cell = cell.partition(dialect.delimiter or b" ")[2]
-        if self._layout.quoted and (match := QUOTED.fullmatch(cell)):
+        if self._layout.quoted and (match := re.fullmatch(rb'"((?:[^"]|"")*)"', cell)):
             return match[1].replace(b'""', b'"')
-        if not cell and not dialect.delimiter:
-            if line[: len(line) - len(line.lstrip())] in (b" ", b"\t"):
-                return b""
+        if not cell:
             return line[: len(line) - len(line.lstrip()) - 1]  # a word of nothing but spaces
-        parts = cell.split(dialect.delimiter)
-        if len(parts) > 1 and any(parts):
-            last = parts[-1].strip(b' "')
-            if dialect.delimiter or dialect.is_number(last):
-                # "apollo 11" is a phrase, if a whole number stands out among the row's values.
-                fractions = dialect.decimal in line[len(cell) :]
-                if dialect.delimiter or not (last.isdigit() and fractions):
-                    raise self._too_long(cell, number)
-                self._report.note("words that end in a whole number, read as phrases", number)
+        parts = cell.split()
+        if len(parts) > 1 and table.is_number(decoded(parts[-1])):
+            # "apollo 11" is a phrase, if a whole number stands out among the row's values.
+            if not (parts[-1].isdigit() and re.search(rb"[.,]", line[len(cell) :])):
+                raise self._report.refusal(
+                    f"the row has more than the {self._layout.dimension:,} numbers of the others; "
+                    f"if {quote(cell.decode(errors='replace'))} is one word, put a tab after it",
+                    number,
+                )
+            self._report.note("words that end in a whole number, read as phrases", number)
         if cell.startswith((b" ", b"\t")):
             self._report.note("words that start with a space, kept so", number)
         return cell
 
-    def _too_long(self, cell: bytes, number: int) -> InputFileError:
-        cure = "quote it" if self._dialect.delimiter else "put tabs between the columns"
-        return self._report.refusal(
-            f"the row has more than the {self._layout.dimension:,} numbers of the others; "
-            f"if {quote(cell.decode(errors='replace'))} is one word, {cure}",
-            number,
-        )
-
-    def _first_fault(self, lines: _Lines) -> InputFileError:
-        """Find the row that the bulk parse failed on."""
-        dimension = self._layout.dimension
-        rows = lines.text.view(pa.binary()).to_pylist()
-        for line, number in zip(rows, lines.numbers.tolist(), strict=True):
-            cells = self._dialect.cells(line)
-            if len(cells) == 1 and self._layout.quoted and opens_a_quote(line):
-                return self._report.refusal("a quoted word holds a line break; remove it", number)
-            if len(cells) <= dimension:
-                return self._report.refusal(
-                    f"the row has {self._dialect.values(line):,} of the {dimension:,} numbers that "
-                    "the others have; the file was probably cut short or edited",
-                    number,
+    def _check(self, lines: _Lines, found: Rows, least: int, most: int, what: str) -> None:
+        """Refuse the first row with too few or too many cells."""
+        for at in np.flatnonzero((found < least) | (found > most))[:1].tolist():
+            if self._layout.quoted and opens_a_quote(decoded(_bytes(lines.text[at : at + 1])[0])):
+                cause = "a quoted cell holds a line break; remove it"
+            elif found[at] > most:
+                cause = (
+                    f"the row has more than the {most:,} {what} of the others; "
+                    "if a word holds the delimiter, quote it"
                 )
-            for cell in cells[-dimension:]:
-                if not self._dialect.is_number(cell):
-                    return self._report.refusal(
-                        f"{quote(cell.decode(errors='replace'))} stands where a number should; "
-                        f"a row needs a word and {dimension:,} numbers",
-                        number,
-                    )
+            else:
+                cause = (
+                    f"the row has {found[at]:,} of the {most:,} {what} that the others have; "
+                    "the file was probably cut short or edited"
+                )
+            raise self._report.refusal(cause, int(lines.numbers[at]))
+
+    def _not_a_number(self, values: Any, lines: _Lines) -> InputFileError:
+        """Find the cell that the bulk parse failed on."""
+        dimension = self._layout.dimension
+        for at, cell in enumerate(_bytes(values)):
+            if b"," in cell or not table.is_number(decoded(cell)):
+                return self._report.refusal(
+                    f"{quote(cell.decode(errors='replace'))} stands where a number should; "
+                    f"a row needs a word and {dimension:,} numbers",
+                    int(lines.numbers[at // dimension]),
+                )
         return self._report.refusal("a number near here is malformed", int(lines.numbers[0]))
+
+
+def _bytes(cells: Any) -> list[bytes]:
+    listed: list[bytes] = cells.view(pa.binary()).to_pylist()
+    return listed

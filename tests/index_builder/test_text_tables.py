@@ -1,0 +1,87 @@
+"""A table gives the right rows, or a refusal that names an option, and never wrong rows."""
+
+import csv
+import io
+import random
+
+import numpy as np
+import pandas
+import pyarrow as pa
+import pyarrow.csv
+import pytest
+
+from nearword.errors import InputFileError
+from nearword.index_builder.reading import layout, text
+from nearword.index_builder.reading.report import Options, Report
+
+
+def read(content, **options):
+    report = Report("table", options=Options(**options))
+    chunks = list(text.read([content], layout.detect(content, report), None, report))
+    report.log()
+    words = [word.decode() for chunk in chunks for word in chunk.words]
+    return words, np.concatenate([chunk.vectors for chunk in chunks]).tolist()
+
+
+def write(columns, writer, header, index, delimiter):
+    if writer == "pandas":
+        return pandas.DataFrame(columns).to_csv(header=header, index=index, sep=delimiter).encode()
+    if writer == "pyarrow":
+        options = pyarrow.csv.WriteOptions(include_header=header, delimiter=delimiter)
+        pyarrow.csv.write_csv(pa.table(columns), content := io.BytesIO(), options)
+        return content.getvalue()
+    rows = [list(columns)] * header + list(zip(*columns.values(), strict=True))
+    csv.writer(lines := io.StringIO(), delimiter=delimiter).writerows(rows)
+    return lines.getvalue().encode()
+
+
+@pytest.mark.parametrize("seed", range(400))
+def test_right_rows_or_an_option_that_gives_them(seed):
+    rng = random.Random(seed)
+    count, dimension = rng.randint(3, 9), rng.randint(2, 5)
+    vectors = [[rng.gauss() for _ in range(dimension)] for _ in range(count)]
+    texts = ["owl", "new york", "a,b", "naïve", "x;y", "1999", "elm", "null", "yew"]
+    ids = rng.sample(rng.choice([texts, range(10, 9999)]), count)
+    writer, header = rng.choice(["pandas", "pyarrow", "csv"]), rng.random() < 0.7
+    index, prefix = writer == "pandas" and rng.random() < 0.5, rng.choice(["", "d", "dim_", None])
+    word = rng.choice(["word", "item_id", "name"])
+    values = {f"{prefix}{at}": [row[at] for row in vectors] for at in range(dimension)}
+    if prefix is None and writer != "pyarrow":
+        values = {"embedding": vectors}
+    extras = [
+        {"count": [rng.randint(10, 999) for _ in ids]},
+        {"tag": rng.choices(["noun", "verb"], k=count)},
+        # Without a header, nothing tells another column of fractions from a value.
+        *[{"weight": [rng.random() for _ in ids]}] * header,
+    ]
+    parts = [{word: ids}, values, *rng.sample(extras, rng.randint(0, 2))]
+    rng.shuffle(parts)
+    columns = {name: cells for part in parts for name, cells in part.items()}
+    content = write(columns, writer, header, index, rng.choice(",;\t"))
+    try:
+        found = read(content)
+    except InputFileError as error:
+        assert "-column" in str(error)
+        assert not (header and word == "word")
+        places = {name: name if header else str(at + 1 + index) for at, name in enumerate(columns)}
+        chosen = ",".join(places[name] for name in values)
+        found = read(content, word_column=places[word], vector_columns=chosen)
+    assert found == (list(map(str, ids)), vectors)
+
+
+def test_columns_left_out_are_named(caplog):
+    content = b"word,count,d1,d2\nowl,91,0.5,1.5\nfox,43,2.5,0.25\n"
+    assert read(content) == (["owl", "fox"], [[0.5, 1.5], [2.5, 0.25]])
+    assert "left out: 'count'" in caplog.text
+
+
+def test_a_tab_ends_the_word():
+    content = b"Plim 3.1\t0.5 1.5\nTollo infinity\t2.5 0.25\n"
+    assert read(content) == (["Plim 3.1", "Tollo infinity"], [[0.5, 1.5], [2.5, 0.25]])
+
+
+@pytest.mark.parametrize("gap", [" ", "\t", ","])
+@pytest.mark.parametrize("header", ["", "0 1 2\n", "2 3\n"])
+def test_a_bare_matrix_has_no_words(gap, header):
+    content = (header + "0.5 1.5 2.5\n-1.5 0.25 3.5\n").replace(" ", gap).encode()
+    assert read(content, words="list") == ([], [[0.5, 1.5, 2.5], [-1.5, 0.25, 3.5]])
