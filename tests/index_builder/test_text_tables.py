@@ -61,7 +61,9 @@ def test_right_rows_or_an_option_that_gives_them(seed):
     try:
         found = read(content)
     except InputFileError as error:
-        assert "-column" in str(error)
+        found = str(error)
+    if isinstance(found, str):
+        assert "-column" in found
         assert not (header and word == "word")
         places = {name: name if header else str(at + 1 + index) for at, name in enumerate(columns)}
         chosen = ",".join(places[name] for name in values)

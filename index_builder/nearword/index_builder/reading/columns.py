@@ -121,7 +121,8 @@ def _stem(name: str) -> str:
 
 def _word(free: list[int], names: Sequence[str], kinds: Sequence[Kind], report: Report) -> int:
     able = [at for at in free if kinds[at] in (Kind.TEXT, *WHOLE_KINDS)]
-    if not any(names):
+    if not any(names) and Kind.LIST not in kinds:
+        # With no names to go by, whole numbers after the first column may be values.
         able = [at for at in able if kinds[at] == Kind.TEXT or at == 0]
     by_name = [at for at in free if names[at].lower() in WORD_NAMES]
     able = by_name or [at for at in able if not _numbers_rows(at, names, kinds)] or able

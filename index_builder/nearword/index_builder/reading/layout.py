@@ -13,6 +13,7 @@ _SAMPLE_BYTES = 2**16
 _COUNT_HEADER = re.compile(r"(?!0,1\s*$)\s*(\d{1,18})[ \t,;]+(\d{1,18})[\s,;]*", re.A)
 _FLORET_HEADER = re.compile(r"(\d+ ){6}< >\s*")
 _SPARSE_ROW = re.compile(r"\s\d+:[-+.\deE]+\s*$")
+_QUOTED_CELL = re.compile(r'(^|\t)"[^\t]*"')
 LINE_TOO_LONG = f"the line is longer than {MAX_LINE_BYTES:,} bytes; this is no vector file"
 
 
@@ -84,7 +85,7 @@ def detect(head: bytes, report: Report) -> Layout:
         raise report.refusal("no vectors found under the header")
 
     quoted = delimiter in (",", ";") or bool(delimiter and names)
-    quoted |= len(body) > 1 and all(row.startswith('"') and row.count('"') > 1 for row in body)
+    quoted |= len(body) > 1 and all(_QUOTED_CELL.search(line) for line in body)
     rows = [table.split(line, delimiter, quoted) for line in body]
     width = len(names) if names else width
     # Rows of another width are faults, which are reported with their line when they are read.
@@ -189,6 +190,7 @@ def _is_row(line: str, delimiter: str | None, usual: int) -> bool:
     fractions = sum(not number.isdigit() for number in numbers)
     return (
         opens_a_quote(line)
+        or _count(line, delimiter) == usual
         or (bool(numbers) and len(numbers) >= max(usual - 1, len(cells) // 2))
         or 2 * fractions >= len(cells) > 0
     )
