@@ -227,3 +227,13 @@ def test_addresses(tmp_path):
     stored = b"".join(path.read_bytes() for path in tmp_path.glob("index/*/*"))
     assert b"v.dat" in stored
     assert b"secret" not in stored
+
+
+@pytest.mark.parametrize("gap", [" ", "\t", ","])
+def test_a_matrix_of_text(gap):
+    source = put(saved(np.savetxt, MATRIX, delimiter=gap))
+    check(source, words="words.txt")
+    check(source, WORDS[:3], words="words.txt", limit=3)
+    for count in (4, 6):
+        with pytest.raises(InputFileError, match=f"5 rows.*{count} words"):
+            build(source, "other", words=put(b"w\n" * count, "list"))
