@@ -17,7 +17,7 @@ from nearword.index_builder.output import replacing
 from nearword.index_builder.progress import progress
 from nearword.index_builder.reading.report import rows_per_chunk
 
-_NOT_A_CELL = re.compile(r"[\n\r\t]|^\s|\s$|  ")
+_NOT_A_CELL = re.compile(r"[\n\r\t\ufeff]|^\s|\s$|  ")
 _WORD2VEC_HEADER = re.compile(rb"[0-9]+ [0-9]+\r?\n")
 
 
