@@ -87,3 +87,18 @@ def test_a_tab_ends_the_word():
 def test_a_bare_matrix_has_no_words(gap, header):
     content = (header + "0.5 1.5 2.5\n-1.5 0.25 3.5\n").replace(" ", gap).encode()
     assert read(content, words="list") == ([], [[0.5, 1.5, 2.5], [-1.5, 0.25, 3.5]])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"id,word,x,y\n5,a,0.5,1.5\n9,b,2.5,3.5\n", b"word,vector\na,0.5,1.5\nb,2.5,3.5\n"],
+)
+def test_headers_without_numbered_names(content):
+    assert read(content) == (["a", "b"], [[0.5, 1.5], [2.5, 3.5]])
+
+
+def test_values_that_count_up_are_not_dropped_as_row_numbers():
+    content = b"a,1,0.5\nb,2,1.5\n"
+    with pytest.raises(InputFileError, match="--vector-columns"):
+        read(content)
+    assert read(content, vector_columns="2-3") == (["a", "b"], [[1, 0.5], [2, 1.5]])

@@ -56,9 +56,11 @@ def choose(names: Sequence[str], kinds: Sequence[Kind], report: Report) -> Choic
     if word is None and options.words is None:
         word = _word([at for at in free if at not in values], names, kinds, report)
     if options.vector_columns is None:
+        # Whole numbers in the first column, before the words, are ids.
+        has_ids = word == 1 and kinds[0] in WHOLE_KINDS
         values = values or [
             at
-            for at in free
+            for at in free[1 if has_ids else 0 :]
             if at != word and kinds[at] in NUMBER_KINDS and not _numbers_rows(at, names, kinds)
         ]
         _check_values(values, names, kinds, report)
@@ -102,7 +104,8 @@ def refusal(cause: str, names: Sequence[str], report: Report) -> InputFileError:
 
 
 def _numbers_rows(at: int, names: Sequence[str], kinds: Sequence[Kind]) -> bool:
-    return kinds[at] == Kind.ROW_NUMBER and names[at].lower() in ROW_NUMBER_NAMES
+    is_placed = at == 0 or bool(names[at])
+    return is_placed and kinds[at] == Kind.ROW_NUMBER and names[at].lower() in ROW_NUMBER_NAMES
 
 
 def _by_name(free: list[int], names: Sequence[str], kinds: Sequence[Kind]) -> list[int]:

@@ -13,6 +13,7 @@ _SAMPLE_BYTES = 2**16
 _COUNT_HEADER = re.compile(r"(?!0,1\s*$)\s*(\d{1,18})[ \t,;]+(\d{1,18})[\s,;]*", re.A)
 _FLORET_HEADER = re.compile(r"(\d+ ){6}< >\s*")
 _SPARSE_ROW = re.compile(r"\s\d+:[-+.\deE]+\s*$")
+_LABELS = columns.WORD_NAMES + columns.ROW_NUMBER_NAMES
 _QUOTED_CELL = re.compile(r'(^|\t)"[^\t]*"')
 LINE_TOO_LONG = f"the line is longer than {MAX_LINE_BYTES:,} bytes; this is no vector file"
 
@@ -75,6 +76,8 @@ def detect(head: bytes, report: Report) -> Layout:
         ):
             # R, and pandas between spaces, give the first column no name.
             names = [""] * (width - len(cells)) + [cell.strip(' "') for cell in cells]
+            if names[0].lower() not in (*_LABELS, "0") and table.counts_up(names[1:]):
+                report.note("a line of column numbers, read as the header", number)
         elif _is_row(line, delimiter, usual):
             skipped = number - 1
             break
@@ -160,8 +163,8 @@ def _count(line: str, delimiter: str | None) -> int:
 
 
 def _usual_count(lines: list[str], delimiter: str | None) -> int:
-    """The commonest count of numbers in a line; of equals, that of the last lines."""
-    counts = [count for line in reversed(lines) if (count := _count(line, delimiter))]
+    """The commonest count of numbers in a line; of equals, the first seen."""
+    counts = [count for line in lines if (count := _count(line, delimiter))]
     # A delimiter that explains only a stray line, such as a title, explains nothing.
     return statistics.mode(counts) if 3 * len(counts) >= len(lines) > 0 else 0
 
@@ -173,11 +176,13 @@ def _is_header(cells: list[str], width: int, delimiter: str | None, row: str) ->
     if len(cells) < max(2, width - 1) or (len(cells) > width and (numbers or not delimiter)):
         return False
     if not numbers:
-        return True
+        # "word,vector" above a word and two numbers is a title, though R's header is as short.
+        is_title = len(cells) < width and cells[0].lower() in columns.WORD_NAMES
+        return not (is_title and table.is_number(table.split(row, delimiter)[1]))
     # pandas numbers the columns that have no name.
     if not table.counts_up(numbers) or (len(numbers) < 2 and cells[0]):
         return False
-    labelled = cells[0].lower() in columns.WORD_NAMES + columns.ROW_NUMBER_NAMES
+    labelled = cells[0].lower() in _LABELS
     fractions = "." in row or ("," in row and delimiter != ",")
     is_plain = fractions and (delimiter is not None or numbers[0] == "0")
     return labelled or len(cells) < width or is_plain
