@@ -132,3 +132,8 @@ def test_a_bad_file_names_its_line(tmp_path, content, cause):
     (tmp_path / "set").write_bytes(content)
     with pytest.raises(InputFileError, match=cause):
         evaluation_sets.read(tmp_path / "set")
+
+
+def test_another_column_does_not_stand_in_for_a_missing_word(tmp_path):
+    with pytest.raises(InputFileError, match="--columns"):
+        evaluation_sets.read(written(tmp_path, "word1,word2,score,tag\n", "{a},,{r},N"))

@@ -138,6 +138,8 @@ def _choose(names: list[str], kinds: list[Kind], rows: list[_Row]) -> list[int]:
         free = free[1:]
     numeric = _numeric(rows, len(names))
     words = [at for at in free if _ITEM_NAME.fullmatch(names[at])]
+    if len(words) == 1 and names[words[0]][-1].isdigit():
+        return []  # its partner is missing or empty
     if len(words) not in (2, 4):
         words = [at for at in free if at not in numeric]
     numbers = [at for at in free if at in numeric and at not in words]
