@@ -1,7 +1,6 @@
 """Every query as requests and responses, written once for both clients."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import fields
 from typing import Any, TypeVar, Unpack
 
 import numpy as np
@@ -33,10 +32,7 @@ class Queries:
 
     async def info(self) -> Info:
         """Size, dimension, version, kind and measured recall."""
-        response = await self._transport.call("GetInfo", pb.GetInfoRequest())
-        values = {field.name: getattr(response, field.name) for field in fields(Info)}
-        values["recall"] = dict(sorted(response.recall.items()))
-        return Info(**values)
+        return wire.unpack_info(await self._transport.call("GetInfo", pb.GetInfoRequest()))
 
     async def contains(self, word: str) -> bool:
         """Whether queries accept this word."""
@@ -257,10 +253,7 @@ def _selection(k: int, options: RankingOptions) -> dict[str, Any]:
     """The fields that every ranking request has."""
     selection: dict[str, Any] = {"k": arguments.count(k, "k")}
     if options:
-        checked = arguments.options(**options)._asdict()
-        if checked["among"] is not None:
-            checked["among"] = pb.WordList(words=checked["among"])
-        selection["options"] = pb.RankingOptions(**checked)
+        selection["options"] = wire.pack_options(arguments.options(options))
     return selection
 
 

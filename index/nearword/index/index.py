@@ -229,7 +229,20 @@ class Index:
         k = arguments.count(k, "k")
         if not options:
             return self._vocabulary.rows(words, self._meter), _unfiltered(k)
-        exact, min_score, exclude, among, first = arguments.options(**options)
+        return self._select(words, k, **arguments.options(options))
+
+    def _select(
+        self,
+        words: Sequence[str],
+        k: int,
+        *,
+        exact: bool = False,
+        min_score: float | None = None,
+        exclude: Sequence[str] = (),
+        among: Sequence[str] | None = None,
+        within_first: int | None = None,
+    ) -> tuple[list[int], Selection]:
+        """Gives each option its meaning. One that is missing here fails; it cannot be ignored."""
         rows = self._vocabulary.rows([*words, *exclude, *(among or ())], self._meter)
         end = len(words) + len(exclude)
         return rows[: len(words)], Selection(
@@ -238,7 +251,7 @@ class Index:
             min_score,
             row_set(rows[len(words) : end]),
             None if among is None else row_set(rows[end:]),
-            first if first and first < self._info.size else None,
+            within_first if within_first and within_first < self._info.size else None,
         )
 
     def _vectors(self, rows: Sequence[int] | Rows, unit: bool) -> NDArray[np.float32]:

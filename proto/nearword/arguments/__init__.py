@@ -2,9 +2,9 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
-from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, get_args
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict, TypeVar, get_args, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,48 +19,6 @@ Term = str | tuple[str, float]
 METHODS: tuple[Method, ...] = get_args(Method)
 MAX_WORD_BYTES = 4096
 _MAX_COUNT = 2**31 - 1
-
-
-class RankingOptions(TypedDict, total=False):
-    """The keyword arguments that every ranking takes."""
-
-    exact: bool
-    """Score every word, not only the candidates that the approximate search picks."""
-    min_score: float | None
-    """Leave out results that score less."""
-    exclude: Iterable[str] | None
-    """Leave out these words."""
-    among: Iterable[str] | None
-    """Rank only these words."""
-    within_first: int | None
-    """Rank only this many words from the start of the vocabulary."""
-
-
-class Options(NamedTuple):
-    """`RankingOptions`, checked."""
-
-    exact: bool
-    min_score: float | None
-    exclude: list[str]
-    among: list[str] | None
-    within_first: int | None
-
-
-def options(
-    *,
-    exact: bool = False,
-    min_score: float | None = None,
-    exclude: Iterable[str] | None = None,
-    among: Iterable[str] | None = None,
-    within_first: int | None = None,
-) -> Options:
-    return Options(
-        bool(exact),
-        None if min_score is None else number(min_score, "min_score"),
-        [] if exclude is None else words(exclude, "exclude"),
-        None if among is None else words(among, "among"),
-        None if within_first is None else count(within_first, "within_first"),
-    )
 
 
 def encoded(value: str) -> bytes:
@@ -174,3 +132,46 @@ def vector(values: Iterable[float]) -> NDArray[np.float32]:
         raise InvalidQueryError("the vector has no direction: it holds NaN or infinity")
     scaled: NDArray[np.float32] = (array / (largest or 1)).astype(np.float32)
     return scaled
+
+
+def flag(value: object, _: str) -> bool:
+    return bool(value)
+
+
+class Option(NamedTuple):
+    """What there is to know of a ranking option, besides its name and type."""
+
+    check: Callable[[Any, str], Any]
+    """From a value and the option's name to the value in its plain form, or an error."""
+    meaning: str
+
+
+class RankingOptions(TypedDict, total=False):
+    """The keyword arguments that every ranking takes. None, or False, means not given.
+
+    This is their one definition. The checks, the command line's flags and the wire form (the field
+    of the same name in the .proto's `RankingOptions`) all follow from it.
+    """
+
+    exact: Annotated[bool, Option(flag, "Score every word.")]
+    min_score: Annotated[float | None, Option(number, "Leave out lower scores.")]
+    exclude: Annotated[Iterable[str] | None, Option(words, "Leave out these words.")]
+    among: Annotated[Iterable[str] | None, Option(words, "Rank only these words.")]
+    within_first: Annotated[int | None, Option(count, "Rank only the first N words.")]
+
+
+OPTIONS: dict[str, Option] = {
+    name: hint.__metadata__[0]
+    for name, hint in get_type_hints(RankingOptions, include_extras=True).items()
+}
+
+
+def options(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The ranking options that were given, checked."""
+    if unknown := given.keys() - OPTIONS.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    return {
+        name: OPTIONS[name].check(value, name)
+        for name, value in given.items()
+        if value is not None and value is not False
+    }

@@ -51,6 +51,18 @@ class UnknownWordError(NearwordError, KeyError):
         return type(self), (self.words, self.suggestions, self.examples)
 
 
+class UnknownIndexError(NearwordError):
+    """The server has no index of this `name`. `names` lists those that it has."""
+
+    def __init__(self, name: str, names: Iterable[str]) -> None:
+        self.name, self.names = name, list(names)
+        super().__init__(self.name, self.names)
+
+    def __str__(self) -> str:
+        known = ", ".join(map(quote, self.names))
+        return f"no index is named {quote(self.name)}; the server has {known}"
+
+
 class InvalidQueryError(NearwordError, ValueError):
     """An argument is wrong or past a limit, or the query has no direction."""
 

@@ -39,18 +39,22 @@ class WordList(_message.Message):
     def __init__(self, words: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Error(_message.Message):
-    __slots__ = ("code", "message", "unknown_words", "unknown_words_omitted", "example_words")
+    __slots__ = ("code", "message", "unknown_words", "unknown_words_omitted", "example_words", "unknown_index", "index_names")
     CODE_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     UNKNOWN_WORDS_FIELD_NUMBER: _ClassVar[int]
     UNKNOWN_WORDS_OMITTED_FIELD_NUMBER: _ClassVar[int]
     EXAMPLE_WORDS_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_INDEX_FIELD_NUMBER: _ClassVar[int]
+    INDEX_NAMES_FIELD_NUMBER: _ClassVar[int]
     code: int
     message: str
     unknown_words: _containers.RepeatedCompositeFieldContainer[UnknownWord]
     unknown_words_omitted: int
     example_words: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ..., unknown_words: _Optional[_Iterable[_Union[UnknownWord, _Mapping]]] = ..., unknown_words_omitted: _Optional[int] = ..., example_words: _Optional[_Iterable[str]] = ...) -> None: ...
+    unknown_index: str
+    index_names: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ..., unknown_words: _Optional[_Iterable[_Union[UnknownWord, _Mapping]]] = ..., unknown_words_omitted: _Optional[int] = ..., example_words: _Optional[_Iterable[str]] = ..., unknown_index: _Optional[str] = ..., index_names: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class UnknownWord(_message.Message):
     __slots__ = ("word", "suggestions")
@@ -61,11 +65,13 @@ class UnknownWord(_message.Message):
     def __init__(self, word: _Optional[str] = ..., suggestions: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class GetInfoRequest(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("index",)
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    index: str
+    def __init__(self, index: _Optional[str] = ...) -> None: ...
 
 class GetInfoResponse(_message.Message):
-    __slots__ = ("size", "dimension", "kind", "factory", "recall", "stored_lists", "source", "fingerprint", "version")
+    __slots__ = ("size", "dimension", "kind", "factory", "recall", "stored_lists", "source", "fingerprint", "index", "version")
     class RecallEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -81,6 +87,7 @@ class GetInfoResponse(_message.Message):
     STORED_LISTS_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     size: int
     dimension: int
@@ -90,70 +97,93 @@ class GetInfoResponse(_message.Message):
     stored_lists: int
     source: str
     fingerprint: str
+    index: str
     version: int
-    def __init__(self, size: _Optional[int] = ..., dimension: _Optional[int] = ..., kind: _Optional[str] = ..., factory: _Optional[str] = ..., recall: _Optional[_Mapping[str, float]] = ..., stored_lists: _Optional[int] = ..., source: _Optional[str] = ..., fingerprint: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+    def __init__(self, size: _Optional[int] = ..., dimension: _Optional[int] = ..., kind: _Optional[str] = ..., factory: _Optional[str] = ..., recall: _Optional[_Mapping[str, float]] = ..., stored_lists: _Optional[int] = ..., source: _Optional[str] = ..., fingerprint: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+
+class ListIndexesRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListIndexesResponse(_message.Message):
+    __slots__ = ("indexes",)
+    INDEXES_FIELD_NUMBER: _ClassVar[int]
+    indexes: _containers.RepeatedCompositeFieldContainer[GetInfoResponse]
+    def __init__(self, indexes: _Optional[_Iterable[_Union[GetInfoResponse, _Mapping]]] = ...) -> None: ...
 
 class GetSimilarityRequest(_message.Message):
-    __slots__ = ("a", "b")
+    __slots__ = ("a", "b", "index")
     A_FIELD_NUMBER: _ClassVar[int]
     B_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     a: str
     b: str
-    def __init__(self, a: _Optional[str] = ..., b: _Optional[str] = ...) -> None: ...
+    index: str
+    def __init__(self, a: _Optional[str] = ..., b: _Optional[str] = ..., index: _Optional[str] = ...) -> None: ...
 
 class GetSimilarityResponse(_message.Message):
-    __slots__ = ("score", "version")
+    __slots__ = ("score", "index", "version")
     SCORE_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     score: float
+    index: str
     version: int
-    def __init__(self, score: _Optional[float] = ..., version: _Optional[int] = ...) -> None: ...
+    def __init__(self, score: _Optional[float] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class FindNeighboursRequest(_message.Message):
-    __slots__ = ("word", "k", "options")
+    __slots__ = ("word", "k", "options", "index")
     WORD_FIELD_NUMBER: _ClassVar[int]
     K_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     word: str
     k: int
     options: RankingOptions
-    def __init__(self, word: _Optional[str] = ..., k: _Optional[int] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ...) -> None: ...
+    index: str
+    def __init__(self, word: _Optional[str] = ..., k: _Optional[int] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ..., index: _Optional[str] = ...) -> None: ...
 
 class FindNeighboursResponse(_message.Message):
-    __slots__ = ("words", "scores", "version")
+    __slots__ = ("words", "scores", "index", "version")
     WORDS_FIELD_NUMBER: _ClassVar[int]
     SCORES_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     words: _containers.RepeatedScalarFieldContainer[str]
     scores: _containers.RepeatedScalarFieldContainer[float]
+    index: str
     version: int
-    def __init__(self, words: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., version: _Optional[int] = ...) -> None: ...
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class SolveAnalogyRequest(_message.Message):
-    __slots__ = ("a", "b", "c", "k", "method", "options")
+    __slots__ = ("a", "b", "c", "k", "method", "options", "index")
     A_FIELD_NUMBER: _ClassVar[int]
     B_FIELD_NUMBER: _ClassVar[int]
     C_FIELD_NUMBER: _ClassVar[int]
     K_FIELD_NUMBER: _ClassVar[int]
     METHOD_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     a: str
     b: str
     c: str
     k: int
     method: AnalogyMethod
     options: RankingOptions
-    def __init__(self, a: _Optional[str] = ..., b: _Optional[str] = ..., c: _Optional[str] = ..., k: _Optional[int] = ..., method: _Optional[_Union[AnalogyMethod, str]] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ...) -> None: ...
+    index: str
+    def __init__(self, a: _Optional[str] = ..., b: _Optional[str] = ..., c: _Optional[str] = ..., k: _Optional[int] = ..., method: _Optional[_Union[AnalogyMethod, str]] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ..., index: _Optional[str] = ...) -> None: ...
 
 class SolveAnalogyResponse(_message.Message):
-    __slots__ = ("words", "scores", "version")
+    __slots__ = ("words", "scores", "index", "version")
     WORDS_FIELD_NUMBER: _ClassVar[int]
     SCORES_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     words: _containers.RepeatedScalarFieldContainer[str]
     scores: _containers.RepeatedScalarFieldContainer[float]
+    index: str
     version: int
-    def __init__(self, words: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., version: _Optional[int] = ...) -> None: ...
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class Term(_message.Message):
     __slots__ = ("word", "weight")
@@ -164,125 +194,151 @@ class Term(_message.Message):
     def __init__(self, word: _Optional[str] = ..., weight: _Optional[float] = ...) -> None: ...
 
 class FindMostSimilarRequest(_message.Message):
-    __slots__ = ("positive", "negative", "k", "options")
+    __slots__ = ("positive", "negative", "k", "options", "index")
     POSITIVE_FIELD_NUMBER: _ClassVar[int]
     NEGATIVE_FIELD_NUMBER: _ClassVar[int]
     K_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     positive: _containers.RepeatedCompositeFieldContainer[Term]
     negative: _containers.RepeatedCompositeFieldContainer[Term]
     k: int
     options: RankingOptions
-    def __init__(self, positive: _Optional[_Iterable[_Union[Term, _Mapping]]] = ..., negative: _Optional[_Iterable[_Union[Term, _Mapping]]] = ..., k: _Optional[int] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ...) -> None: ...
+    index: str
+    def __init__(self, positive: _Optional[_Iterable[_Union[Term, _Mapping]]] = ..., negative: _Optional[_Iterable[_Union[Term, _Mapping]]] = ..., k: _Optional[int] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ..., index: _Optional[str] = ...) -> None: ...
 
 class FindMostSimilarResponse(_message.Message):
-    __slots__ = ("words", "scores", "version")
+    __slots__ = ("words", "scores", "index", "version")
     WORDS_FIELD_NUMBER: _ClassVar[int]
     SCORES_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     words: _containers.RepeatedScalarFieldContainer[str]
     scores: _containers.RepeatedScalarFieldContainer[float]
+    index: str
     version: int
-    def __init__(self, words: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., version: _Optional[int] = ...) -> None: ...
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class SearchVectorRequest(_message.Message):
-    __slots__ = ("vector", "k", "options")
+    __slots__ = ("vector", "k", "options", "index")
     VECTOR_FIELD_NUMBER: _ClassVar[int]
     K_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     vector: _containers.RepeatedScalarFieldContainer[float]
     k: int
     options: RankingOptions
-    def __init__(self, vector: _Optional[_Iterable[float]] = ..., k: _Optional[int] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ...) -> None: ...
+    index: str
+    def __init__(self, vector: _Optional[_Iterable[float]] = ..., k: _Optional[int] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ..., index: _Optional[str] = ...) -> None: ...
 
 class SearchVectorResponse(_message.Message):
-    __slots__ = ("words", "scores", "version")
+    __slots__ = ("words", "scores", "index", "version")
     WORDS_FIELD_NUMBER: _ClassVar[int]
     SCORES_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     words: _containers.RepeatedScalarFieldContainer[str]
     scores: _containers.RepeatedScalarFieldContainer[float]
+    index: str
     version: int
-    def __init__(self, words: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., version: _Optional[int] = ...) -> None: ...
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class GetOffsetSimilarityRequest(_message.Message):
-    __slots__ = ("a", "b", "c", "d")
+    __slots__ = ("a", "b", "c", "d", "index")
     A_FIELD_NUMBER: _ClassVar[int]
     B_FIELD_NUMBER: _ClassVar[int]
     C_FIELD_NUMBER: _ClassVar[int]
     D_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     a: str
     b: str
     c: str
     d: str
-    def __init__(self, a: _Optional[str] = ..., b: _Optional[str] = ..., c: _Optional[str] = ..., d: _Optional[str] = ...) -> None: ...
+    index: str
+    def __init__(self, a: _Optional[str] = ..., b: _Optional[str] = ..., c: _Optional[str] = ..., d: _Optional[str] = ..., index: _Optional[str] = ...) -> None: ...
 
 class GetOffsetSimilarityResponse(_message.Message):
-    __slots__ = ("score", "version")
+    __slots__ = ("score", "index", "version")
     SCORE_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     score: float
+    index: str
     version: int
-    def __init__(self, score: _Optional[float] = ..., version: _Optional[int] = ...) -> None: ...
+    def __init__(self, score: _Optional[float] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class GetSetSimilarityRequest(_message.Message):
-    __slots__ = ("words", "others")
+    __slots__ = ("words", "others", "index")
     WORDS_FIELD_NUMBER: _ClassVar[int]
     OTHERS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     words: _containers.RepeatedScalarFieldContainer[str]
     others: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, words: _Optional[_Iterable[str]] = ..., others: _Optional[_Iterable[str]] = ...) -> None: ...
+    index: str
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., others: _Optional[_Iterable[str]] = ..., index: _Optional[str] = ...) -> None: ...
 
 class GetSetSimilarityResponse(_message.Message):
-    __slots__ = ("score", "version")
+    __slots__ = ("score", "index", "version")
     SCORE_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     score: float
+    index: str
     version: int
-    def __init__(self, score: _Optional[float] = ..., version: _Optional[int] = ...) -> None: ...
+    def __init__(self, score: _Optional[float] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class FindOddOneOutRequest(_message.Message):
-    __slots__ = ("words",)
+    __slots__ = ("words", "index")
     WORDS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     words: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, words: _Optional[_Iterable[str]] = ...) -> None: ...
+    index: str
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., index: _Optional[str] = ...) -> None: ...
 
 class FindOddOneOutResponse(_message.Message):
-    __slots__ = ("word", "version")
+    __slots__ = ("word", "index", "version")
     WORD_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     word: str
+    index: str
     version: int
-    def __init__(self, word: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+    def __init__(self, word: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class GetRankRequest(_message.Message):
-    __slots__ = ("a", "b")
+    __slots__ = ("a", "b", "index")
     A_FIELD_NUMBER: _ClassVar[int]
     B_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     a: str
     b: str
-    def __init__(self, a: _Optional[str] = ..., b: _Optional[str] = ...) -> None: ...
+    index: str
+    def __init__(self, a: _Optional[str] = ..., b: _Optional[str] = ..., index: _Optional[str] = ...) -> None: ...
 
 class GetRankResponse(_message.Message):
-    __slots__ = ("rank", "version")
+    __slots__ = ("rank", "index", "version")
     RANK_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     rank: int
+    index: str
     version: int
-    def __init__(self, rank: _Optional[int] = ..., version: _Optional[int] = ...) -> None: ...
+    def __init__(self, rank: _Optional[int] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class GetVectorsRequest(_message.Message):
-    __slots__ = ("words", "unit", "partial")
+    __slots__ = ("words", "unit", "partial", "index")
     WORDS_FIELD_NUMBER: _ClassVar[int]
     UNIT_FIELD_NUMBER: _ClassVar[int]
     PARTIAL_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     words: _containers.RepeatedScalarFieldContainer[str]
     unit: bool
     partial: bool
-    def __init__(self, words: _Optional[_Iterable[str]] = ..., unit: bool = ..., partial: bool = ...) -> None: ...
+    index: str
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., unit: bool = ..., partial: bool = ..., index: _Optional[str] = ...) -> None: ...
 
 class GetVectorsResponse(_message.Message):
-    __slots__ = ("values", "dimension", "errors", "version")
+    __slots__ = ("values", "dimension", "errors", "index", "version")
     class ErrorsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -293,53 +349,65 @@ class GetVectorsResponse(_message.Message):
     VALUES_FIELD_NUMBER: _ClassVar[int]
     DIMENSION_FIELD_NUMBER: _ClassVar[int]
     ERRORS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     values: bytes
     dimension: int
     errors: _containers.MessageMap[int, Error]
+    index: str
     version: int
-    def __init__(self, values: _Optional[bytes] = ..., dimension: _Optional[int] = ..., errors: _Optional[_Mapping[int, Error]] = ..., version: _Optional[int] = ...) -> None: ...
+    def __init__(self, values: _Optional[bytes] = ..., dimension: _Optional[int] = ..., errors: _Optional[_Mapping[int, Error]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class CheckWordRequest(_message.Message):
-    __slots__ = ("word",)
+    __slots__ = ("word", "index")
     WORD_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     word: str
-    def __init__(self, word: _Optional[str] = ...) -> None: ...
+    index: str
+    def __init__(self, word: _Optional[str] = ..., index: _Optional[str] = ...) -> None: ...
 
 class CheckWordResponse(_message.Message):
-    __slots__ = ("known", "version")
+    __slots__ = ("known", "index", "version")
     KNOWN_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     known: bool
+    index: str
     version: int
-    def __init__(self, known: bool = ..., version: _Optional[int] = ...) -> None: ...
+    def __init__(self, known: bool = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class ListWordsRequest(_message.Message):
-    __slots__ = ("start", "page_size")
+    __slots__ = ("start", "page_size", "index")
     START_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     start: int
     page_size: int
-    def __init__(self, start: _Optional[int] = ..., page_size: _Optional[int] = ...) -> None: ...
+    index: str
+    def __init__(self, start: _Optional[int] = ..., page_size: _Optional[int] = ..., index: _Optional[str] = ...) -> None: ...
 
 class ListWordsResponse(_message.Message):
-    __slots__ = ("words", "next_start", "version")
+    __slots__ = ("words", "next_start", "index", "version")
     WORDS_FIELD_NUMBER: _ClassVar[int]
     NEXT_START_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     words: _containers.RepeatedScalarFieldContainer[str]
     next_start: int
+    index: str
     version: int
-    def __init__(self, words: _Optional[_Iterable[str]] = ..., next_start: _Optional[int] = ..., version: _Optional[int] = ...) -> None: ...
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., next_start: _Optional[int] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class BatchGetSimilarityRequest(_message.Message):
-    __slots__ = ("pairs",)
+    __slots__ = ("pairs", "index")
     PAIRS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     pairs: _containers.RepeatedCompositeFieldContainer[GetSimilarityRequest]
-    def __init__(self, pairs: _Optional[_Iterable[_Union[GetSimilarityRequest, _Mapping]]] = ...) -> None: ...
+    index: str
+    def __init__(self, pairs: _Optional[_Iterable[_Union[GetSimilarityRequest, _Mapping]]] = ..., index: _Optional[str] = ...) -> None: ...
 
 class BatchGetSimilarityResponse(_message.Message):
-    __slots__ = ("scores", "errors", "version")
+    __slots__ = ("scores", "errors", "index", "version")
     class ErrorsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -349,11 +417,13 @@ class BatchGetSimilarityResponse(_message.Message):
         def __init__(self, key: _Optional[int] = ..., value: _Optional[_Union[Error, _Mapping]] = ...) -> None: ...
     SCORES_FIELD_NUMBER: _ClassVar[int]
     ERRORS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     scores: _containers.RepeatedScalarFieldContainer[float]
     errors: _containers.MessageMap[int, Error]
+    index: str
     version: int
-    def __init__(self, scores: _Optional[_Iterable[float]] = ..., errors: _Optional[_Mapping[int, Error]] = ..., version: _Optional[int] = ...) -> None: ...
+    def __init__(self, scores: _Optional[_Iterable[float]] = ..., errors: _Optional[_Mapping[int, Error]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class Ranking(_message.Message):
     __slots__ = ("words", "scores", "error")
@@ -366,22 +436,26 @@ class Ranking(_message.Message):
     def __init__(self, words: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., error: _Optional[_Union[Error, _Mapping]] = ...) -> None: ...
 
 class BatchFindNeighboursRequest(_message.Message):
-    __slots__ = ("words", "k", "options")
+    __slots__ = ("words", "k", "options", "index")
     WORDS_FIELD_NUMBER: _ClassVar[int]
     K_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     words: _containers.RepeatedScalarFieldContainer[str]
     k: int
     options: RankingOptions
-    def __init__(self, words: _Optional[_Iterable[str]] = ..., k: _Optional[int] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ...) -> None: ...
+    index: str
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., k: _Optional[int] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ..., index: _Optional[str] = ...) -> None: ...
 
 class BatchFindNeighboursResponse(_message.Message):
-    __slots__ = ("rankings", "version")
+    __slots__ = ("rankings", "index", "version")
     RANKINGS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     rankings: _containers.RepeatedCompositeFieldContainer[Ranking]
+    index: str
     version: int
-    def __init__(self, rankings: _Optional[_Iterable[_Union[Ranking, _Mapping]]] = ..., version: _Optional[int] = ...) -> None: ...
+    def __init__(self, rankings: _Optional[_Iterable[_Union[Ranking, _Mapping]]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class Analogy(_message.Message):
     __slots__ = ("a", "b", "c")
@@ -394,24 +468,28 @@ class Analogy(_message.Message):
     def __init__(self, a: _Optional[str] = ..., b: _Optional[str] = ..., c: _Optional[str] = ...) -> None: ...
 
 class BatchSolveAnalogyRequest(_message.Message):
-    __slots__ = ("analogies", "k", "method", "options")
+    __slots__ = ("analogies", "k", "method", "options", "index")
     ANALOGIES_FIELD_NUMBER: _ClassVar[int]
     K_FIELD_NUMBER: _ClassVar[int]
     METHOD_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     analogies: _containers.RepeatedCompositeFieldContainer[Analogy]
     k: int
     method: AnalogyMethod
     options: RankingOptions
-    def __init__(self, analogies: _Optional[_Iterable[_Union[Analogy, _Mapping]]] = ..., k: _Optional[int] = ..., method: _Optional[_Union[AnalogyMethod, str]] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ...) -> None: ...
+    index: str
+    def __init__(self, analogies: _Optional[_Iterable[_Union[Analogy, _Mapping]]] = ..., k: _Optional[int] = ..., method: _Optional[_Union[AnalogyMethod, str]] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ..., index: _Optional[str] = ...) -> None: ...
 
 class BatchSolveAnalogyResponse(_message.Message):
-    __slots__ = ("rankings", "version")
+    __slots__ = ("rankings", "index", "version")
     RANKINGS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     rankings: _containers.RepeatedCompositeFieldContainer[Ranking]
+    index: str
     version: int
-    def __init__(self, rankings: _Optional[_Iterable[_Union[Ranking, _Mapping]]] = ..., version: _Optional[int] = ...) -> None: ...
+    def __init__(self, rankings: _Optional[_Iterable[_Union[Ranking, _Mapping]]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class Call(_message.Message):
     __slots__ = ("id", "method", "request", "timeout")
@@ -426,16 +504,20 @@ class Call(_message.Message):
     def __init__(self, id: _Optional[int] = ..., method: _Optional[str] = ..., request: _Optional[bytes] = ..., timeout: _Optional[float] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("id", "response", "error", "fingerprint")
+    __slots__ = ("id", "response", "error", "fingerprint", "index", "version")
     ID_FIELD_NUMBER: _ClassVar[int]
     RESPONSE_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
     id: int
     response: bytes
     error: Error
     fingerprint: str
-    def __init__(self, id: _Optional[int] = ..., response: _Optional[bytes] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., fingerprint: _Optional[str] = ...) -> None: ...
+    index: str
+    version: int
+    def __init__(self, id: _Optional[int] = ..., response: _Optional[bytes] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., fingerprint: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class StreamCallsRequest(_message.Message):
     __slots__ = ("calls",)

@@ -26,7 +26,11 @@ if _version_not_supported:
 
 
 class NearwordStub(object):
-    """Answers questions about one set of word vectors. Every method is read-only and safe to retry.
+    """Answers questions about word vectors. Every method is read-only and safe to retry.
+
+    A server may have several indexes. A request chooses one by its `index` field, and the response
+    repeats the name. A server older than 0.2.0 ignores that field and leaves the name empty, so
+    check it.
 
     u(w) is a word's unit vector, and r(w) its vector as the source file gave it.
     A word is looked up as typed, then in either Unicode form (NFC, NFD) and with straight
@@ -35,6 +39,7 @@ class NearwordStub(object):
     Errors:
     NOT_FOUND           A word is unknown. The status details hold an `Error` that lists the words.
     INVALID_ARGUMENT    An argument is wrong or past a limit, or the query has no direction.
+    FAILED_PRECONDITION No index has that name. The `Error` in the details lists the names.
     RESOURCE_EXHAUSTED  The server has too much work in flight, or the request is over 16 MiB.
     UNAUTHENTICATED     The server wants "authorization: Bearer TOKEN".
     UNAVAILABLE         The server is starting or stopping. Retry.
@@ -50,6 +55,11 @@ class NearwordStub(object):
                 '/nearword.v1.Nearword/GetInfo',
                 request_serializer=nearword_dot_v1_dot_nearword__pb2.GetInfoRequest.SerializeToString,
                 response_deserializer=nearword_dot_v1_dot_nearword__pb2.GetInfoResponse.FromString,
+                _registered_method=True)
+        self.ListIndexes = channel.unary_unary(
+                '/nearword.v1.Nearword/ListIndexes',
+                request_serializer=nearword_dot_v1_dot_nearword__pb2.ListIndexesRequest.SerializeToString,
+                response_deserializer=nearword_dot_v1_dot_nearword__pb2.ListIndexesResponse.FromString,
                 _registered_method=True)
         self.GetSimilarity = channel.unary_unary(
                 '/nearword.v1.Nearword/GetSimilarity',
@@ -134,7 +144,11 @@ class NearwordStub(object):
 
 
 class NearwordServicer(object):
-    """Answers questions about one set of word vectors. Every method is read-only and safe to retry.
+    """Answers questions about word vectors. Every method is read-only and safe to retry.
+
+    A server may have several indexes. A request chooses one by its `index` field, and the response
+    repeats the name. A server older than 0.2.0 ignores that field and leaves the name empty, so
+    check it.
 
     u(w) is a word's unit vector, and r(w) its vector as the source file gave it.
     A word is looked up as typed, then in either Unicode form (NFC, NFD) and with straight
@@ -143,6 +157,7 @@ class NearwordServicer(object):
     Errors:
     NOT_FOUND           A word is unknown. The status details hold an `Error` that lists the words.
     INVALID_ARGUMENT    An argument is wrong or past a limit, or the query has no direction.
+    FAILED_PRECONDITION No index has that name. The `Error` in the details lists the names.
     RESOURCE_EXHAUSTED  The server has too much work in flight, or the request is over 16 MiB.
     UNAUTHENTICATED     The server wants "authorization: Bearer TOKEN".
     UNAVAILABLE         The server is starting or stopping. Retry.
@@ -150,6 +165,13 @@ class NearwordServicer(object):
 
     def GetInfo(self, request, context):
         """Describes the index being served.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListIndexes(self, request, context):
+        """Describes every index that the server has.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -277,6 +299,11 @@ def add_NearwordServicer_to_server(servicer, server):
                     request_deserializer=nearword_dot_v1_dot_nearword__pb2.GetInfoRequest.FromString,
                     response_serializer=nearword_dot_v1_dot_nearword__pb2.GetInfoResponse.SerializeToString,
             ),
+            'ListIndexes': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListIndexes,
+                    request_deserializer=nearword_dot_v1_dot_nearword__pb2.ListIndexesRequest.FromString,
+                    response_serializer=nearword_dot_v1_dot_nearword__pb2.ListIndexesResponse.SerializeToString,
+            ),
             'GetSimilarity': grpc.unary_unary_rpc_method_handler(
                     servicer.GetSimilarity,
                     request_deserializer=nearword_dot_v1_dot_nearword__pb2.GetSimilarityRequest.FromString,
@@ -366,7 +393,11 @@ def add_NearwordServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class Nearword(object):
-    """Answers questions about one set of word vectors. Every method is read-only and safe to retry.
+    """Answers questions about word vectors. Every method is read-only and safe to retry.
+
+    A server may have several indexes. A request chooses one by its `index` field, and the response
+    repeats the name. A server older than 0.2.0 ignores that field and leaves the name empty, so
+    check it.
 
     u(w) is a word's unit vector, and r(w) its vector as the source file gave it.
     A word is looked up as typed, then in either Unicode form (NFC, NFD) and with straight
@@ -375,6 +406,7 @@ class Nearword(object):
     Errors:
     NOT_FOUND           A word is unknown. The status details hold an `Error` that lists the words.
     INVALID_ARGUMENT    An argument is wrong or past a limit, or the query has no direction.
+    FAILED_PRECONDITION No index has that name. The `Error` in the details lists the names.
     RESOURCE_EXHAUSTED  The server has too much work in flight, or the request is over 16 MiB.
     UNAUTHENTICATED     The server wants "authorization: Bearer TOKEN".
     UNAVAILABLE         The server is starting or stopping. Retry.
@@ -397,6 +429,33 @@ class Nearword(object):
             '/nearword.v1.Nearword/GetInfo',
             nearword_dot_v1_dot_nearword__pb2.GetInfoRequest.SerializeToString,
             nearword_dot_v1_dot_nearword__pb2.GetInfoResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListIndexes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nearword.v1.Nearword/ListIndexes',
+            nearword_dot_v1_dot_nearword__pb2.ListIndexesRequest.SerializeToString,
+            nearword_dot_v1_dot_nearword__pb2.ListIndexesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -1,14 +1,19 @@
-"""How methods and errors are spelt on the wire, in both directions."""
+"""How methods, options and errors are spelt on the wire, in both directions."""
 
+from collections.abc import Mapping
+from dataclasses import asdict, fields
 from typing import Any
 
+from google.protobuf.unknown_fields import UnknownFieldSet
 from grpc import StatusCode
 
 from nearword import errors
 from nearword.arguments import Method
+from nearword.results import Info
 from nearword.v1 import nearword_pb2 as pb
 
 SERVICE = "nearword.v1.Nearword"
+_LONGEST_ECHOED_NAME = 200
 
 MESSAGES: dict[str, tuple[Any, Any]] = {
     method.name: (getattr(pb, method.input_type.name), getattr(pb, method.output_type.name))
@@ -26,6 +31,7 @@ ANALOGY_METHODS: dict[Method, pb.AnalogyMethod] = {
 
 _STATUS: dict[type[errors.NearwordError], StatusCode] = {
     errors.UnknownWordError: StatusCode.NOT_FOUND,
+    errors.UnknownIndexError: StatusCode.FAILED_PRECONDITION,
     errors.InvalidQueryError: StatusCode.INVALID_ARGUMENT,
     errors.OverloadedError: StatusCode.RESOURCE_EXHAUSTED,
     errors.DeadlineExceededError: StatusCode.DEADLINE_EXCEEDED,
@@ -34,6 +40,37 @@ _STATUS: dict[type[errors.NearwordError], StatusCode] = {
     errors.ServerError: StatusCode.INTERNAL,
 }
 _CLASSES = {status.value[0]: kind for kind, status in _STATUS.items()}
+_OPTION_FIELDS = pb.RankingOptions.DESCRIPTOR.fields_by_name
+
+
+def pack_options(checked: Mapping[str, Any]) -> pb.RankingOptions:
+    """A list that must be told from no list travels inside a `WordList`."""
+    values: dict[str, Any] = {
+        name: {"words": value} if _OPTION_FIELDS[name].message_type else value
+        for name, value in checked.items()
+    }
+    return pb.RankingOptions(**values)
+
+
+def unpack_options(message: pb.RankingOptions) -> dict[str, Any]:
+    """The options that are set, as keyword arguments."""
+    if len(UnknownFieldSet(message)):
+        raise errors.InvalidQueryError("this server does not know one of the options; upgrade it")
+    found = {}
+    for field, value in message.ListFields():
+        value = value.words if field.message_type else value
+        found[field.name] = value if isinstance(value, str | int | float) else value[:]
+    return found
+
+
+def pack_info(info: Info, name: str) -> pb.GetInfoResponse:
+    return pb.GetInfoResponse(**asdict(info), index=name)
+
+
+def unpack_info(message: pb.GetInfoResponse) -> Info:
+    values = {field.name: getattr(message, field.name) for field in fields(Info)}
+    values["recall"] = dict(sorted(message.recall.items()))
+    return Info(**values)
 
 
 def pack_error(error: errors.NearwordError) -> pb.Error:
@@ -42,6 +79,9 @@ def pack_error(error: errors.NearwordError) -> pb.Error:
         message.example_words.extend(error.examples)
         for word in error.words:
             message.unknown_words.add(word=word, suggestions=error.suggestions.get(word))
+    if isinstance(error, errors.UnknownIndexError):
+        message.unknown_index = error.name[:_LONGEST_ECHOED_NAME]
+        message.index_names.extend(error.names)
     return message
 
 
@@ -49,4 +89,6 @@ def unpack_error(message: pb.Error) -> errors.NearwordError:
     if message.unknown_words:
         suggestions = {item.word: list(item.suggestions) for item in message.unknown_words}
         return errors.UnknownWordError(suggestions.keys(), suggestions, message.example_words)
+    if message.code == StatusCode.FAILED_PRECONDITION.value[0]:
+        return errors.UnknownIndexError(message.unknown_index, message.index_names)
     return _CLASSES.get(message.code, errors.ServerError)(message.message)
