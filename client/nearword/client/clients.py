@@ -22,6 +22,7 @@ class _Base:
         self,
         address: str | Iterable[str] = DEFAULT_ADDRESS,
         *,
+        index: str | None = None,
         timeout: float = 10.0,
         **security: Unpack[Security],
     ) -> None:
@@ -31,7 +32,14 @@ class _Base:
         servers that it names. `timeout` is the seconds that a call may take, retries included; each
         part of a large batch has that long.
         """
-        self._attach(Transport(Servers(address, **security), self._mailbox, timeout))
+        transport = Transport(Servers(address, **security), self._mailbox, timeout)
+        self._attach(transport.with_index(index))
+
+    def with_index(self, name: str | None) -> Self:
+        """A view of this client, on the same connections, that asks another index."""
+        view = copy.copy(self)
+        view._attach(self._transport.with_index(name))
+        return view
 
     def with_timeout(self, timeout: float) -> Self:
         """A view of this client, on the same connections, with another timeout."""
@@ -78,6 +86,7 @@ class Client(_Base):
     _mailbox = ThreadMailbox
 
     info = _blocking(Queries.info)
+    indexes = _blocking(Queries.indexes)
     contains = __contains__ = _blocking(Queries.contains)
     vocabulary = _blocking(Queries.vocabulary)
     vectors = _blocking(Queries.vectors)

@@ -34,6 +34,13 @@ class Queries:
         """Size, dimension, version, kind and measured recall."""
         return wire.unpack_info(await self._transport.call("GetInfo", pb.GetInfoRequest()))
 
+    async def indexes(self) -> dict[str, Info]:
+        """The `info` of each of the server's indexes, by name. The default comes first."""
+        response = await self._transport.with_index(None).call(
+            "ListIndexes", pb.ListIndexesRequest()
+        )
+        return {info.index: wire.unpack_info(info) for info in response.indexes}
+
     async def contains(self, word: str) -> bool:
         """Whether queries accept this word."""
         request = pb.CheckWordRequest(word=arguments.word(word))

@@ -31,12 +31,33 @@ ROUNDS = 30
 _RETRIED = {StatusCode.UNAVAILABLE, StatusCode.CANCELLED, StatusCode.INTERNAL, StatusCode.UNKNOWN}
 _OVERLOADED = StatusCode.RESOURCE_EXHAUSTED.value[0]
 
+_REFUSED_WITHOUT_AN_INDEX = {
+    status.value[0]
+    for status in (
+        StatusCode.FAILED_PRECONDITION,  # no index has that name
+        StatusCode.DEADLINE_EXCEEDED,
+        StatusCode.UNAVAILABLE,
+    )
+}
+
 
 class Transport:
     def __init__(self, servers: Servers, mailbox: Callable[[], Mailbox], timeout: float) -> None:
         self._link = _Link(servers)
         self._mailbox = mailbox
         self._timeout = _checked(timeout)
+        self._index, self._index_field = "", b""
+
+    def with_index(self, name: str | None) -> Self:
+        view = copy.copy(self)
+        try:
+            # `index` has one field number in every request, and protobuf merges messages that
+            # are joined, so these bytes name the index at the end of any request.
+            view._index_field = pb.GetInfoRequest(index=name).SerializeToString()
+        except (TypeError, ValueError):
+            raise errors.ConfigurationError(f"an index's name is text, not {name!r}") from None
+        view._index = name or ""
+        return view
 
     def with_timeout(self, timeout: float) -> Self:
         view = copy.copy(self)
@@ -87,7 +108,7 @@ class Transport:
         return errors.UnavailableError(f"the index at {self._link.name} keeps changing")
 
     def _start(self, method: str, request: Any, bulky: bool) -> "_Call":
-        data = request.SerializeToString()
+        data = request.SerializeToString() + self._index_field
         if len(data) > _MAX_REQUEST_BYTES:
             raise errors.InvalidQueryError(
                 f"the request is {len(data):,} bytes; the limit is {limits.MAX_MESSAGE_BYTES:,}"
@@ -108,6 +129,8 @@ class Transport:
             overloaded: errors.NearwordError | None = None
             if isinstance(outcome, pb.Reply):
                 if not outcome.HasField("error") or outcome.error.code != _OVERLOADED:
+                    if self._index and not outcome.index:
+                        self._check_nameless(outcome)
                     return outcome
                 overloaded = wire.unpack_error(outcome.error)
             elif outcome and outcome.code == StatusCode.RESOURCE_EXHAUSTED:
@@ -132,6 +155,14 @@ class Transport:
                 raise errors.DeadlineExceededError(f"no answer from {name} in {self._timeout:g} s")
             pause = min(2 * pause or 0.005, _LONGEST_PAUSE_SECONDS)
             call.send(self._link.pool, self._mailbox())
+
+    def _check_nameless(self, reply: pb.Reply) -> None:
+        """An older server ignores the name, so its answer may come from the wrong index."""
+        if reply.error.code not in _REFUSED_WITHOUT_AN_INDEX:
+            raise errors.ConfigurationError(
+                f"{self._link.name} is too old to choose the index {self._index!r} by name;"
+                " upgrade the server, or name no index"
+            )
 
     def _refusal(self, broken: Broken) -> errors.NearwordError:
         if broken.code == StatusCode.UNIMPLEMENTED:
