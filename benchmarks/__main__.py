@@ -7,7 +7,6 @@ from pathlib import Path
 
 from benchmarks import (
     against_gensim,
-    datasets,
     in_process,
     large,
     report,
@@ -17,6 +16,7 @@ from benchmarks import (
     workloads,
 )
 from benchmarks.data_set import DataSet, Options
+from dev import datasets
 
 _DATA = {"GloVe": datasets.glove, "Navec": datasets.navec}
 _DEFAULT_PARTS = {

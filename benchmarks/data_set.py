@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 from gensim.models import KeyedVectors
 
-from benchmarks import datasets, peers, processes, report, tuning, workloads
+from benchmarks import peers, processes, report, tuning, workloads
 from benchmarks.workloads import Table, Workload
+from dev import datasets
 from nearword.index import Index
 
 BUILDS = {"default": [], "no-lists": ["--stored-lists", "0"], "exact": ["--exact"]}

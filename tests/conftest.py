@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from gensim.models import KeyedVectors
 
-from benchmarks import datasets
+from dev import datasets
 from nearword.client import AsyncClient, Client
 from nearword.index import Index
 from nearword.index_builder import build

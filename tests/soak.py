@@ -19,7 +19,7 @@ import psutil
 import pytest
 from threadpoolctl import threadpool_limits
 
-from benchmarks.datasets import write_text
+from dev.datasets import write_text
 from nearword.client import AsyncClient, Client
 from nearword.errors import InvalidQueryError, UnknownWordError
 from tests.conftest import Awaited
