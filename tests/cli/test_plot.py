@@ -71,3 +71,14 @@ def test_like_words_of_the_eight_sentences_sit_together(tmp_path):
 
     assert max(distance("dog", "cat"), distance("dog", "bird"), distance("a", "the")) < 0.3
     assert distance("dog", "the") > 1
+
+
+@pytest.mark.parametrize(("count", "length"), [(2, 30), (40, 12), (60, 30)])
+def test_labels_stay_inside_the_axes(rng, count, length):
+    words = {str(at).rjust(length, "W"): 0 for at in range(count)}
+    figure = drawing.draw(words, rng.standard_normal((count, 10)), set(), [])
+    figure.canvas.draw()
+    (axes,) = figure.axes
+    corners = np.concatenate([label.get_window_extent().corners() for label in axes.texts])
+    assert len(corners) == 4 * count
+    assert all(axes.get_window_extent().contains(*corner) for corner in corners)

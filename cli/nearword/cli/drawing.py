@@ -4,8 +4,7 @@ import io
 import logging
 import math
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from matplotlib import rc_context
@@ -84,17 +83,27 @@ def _label(axes: Axes, word: str, point: Floats, bold: bool) -> Annotation:
 
 
 def _spread(axes: Axes, labels: list[Annotation]) -> None:
-    """Move each label to the nearest free place, with a line to its dot if that is far."""
+    """Move each label to the nearest free place, with a line to its dot if that is far.
+
+    A place is free if the label lies inside the axes there and covers no dot or earlier label.
+    If the axes have no such place left, the label takes the nearest place inside them.
+    """
+    low, high = axes.get_window_extent().padded(-_GAP / 2).get_points()
+    farthest = float(np.hypot(*(high - low)))
     dots = axes.transData.transform([label.xy for label in labels])
     centres, halves = list(dots), [np.full(2, _GAP / 2)] * len(dots)  # the boxes that are taken
     for label, dot in zip(labels, dots, strict=True):
         half = np.array(label.get_window_extent().size) / 2 + 2
         taken, reach = np.array(centres), np.array(halves) + half
-        distance, offset = next(
-            (distance, offset)
-            for distance, offset in _places(half)
-            if (np.abs(taken - dot - offset) >= reach).any(axis=1).all()
+        distances, offsets = _places(half, farthest)
+        inside = ((dot + offsets - half >= low) & (dot + offsets + half <= high)).all(axis=1)
+        free = (
+            at
+            for at in np.flatnonzero(inside)
+            if (np.abs(taken - dot - offsets[at]) >= reach).any(axis=1).all()
         )
+        chosen = next(free, inside.argmax())
+        distance, offset = distances[chosen], offsets[chosen]
         label.xyann = tuple(offset / _PIXELS_PER_POINT)
         centres.append(dot + offset)
         halves.append(half)
@@ -105,11 +114,10 @@ def _spread(axes: Axes, labels: list[Annotation]) -> None:
             axes.plot(*ends.T, color="0.5", linewidth=0.7, zorder=0, scalex=False, scaley=False)
 
 
-def _places(half: Any) -> Iterator[tuple[float, Floats]]:
-    """Offsets for the centre of a label, nearest to its dot first."""
-    distance = _GAP
-    while True:
-        for angle in np.radians([0, 180, 90, 270, 45, 135, 315, 225, 20, 160, 340, 200]):
-            way = np.array([math.cos(angle), math.sin(angle)])
-            yield distance, way / np.abs(way).max() * half + way * distance
-        distance += _GAP
+def _places(half: Floats, farthest: float) -> tuple[Floats, Floats]:
+    """Gaps between a dot and its label, smallest first, and the label's centre from the dot."""
+    angles = np.radians([0, 180, 90, 270, 45, 135, 315, 225, 20, 160, 340, 200])
+    ways = np.column_stack([np.cos(angles), np.sin(angles)])
+    gaps = np.arange(_GAP, farthest, _GAP, dtype=float)
+    offsets = ways / np.abs(ways).max(axis=1, keepdims=True) * half + ways * gaps[:, None, None]
+    return gaps.repeat(len(ways)), offsets.reshape(-1, 2)
