@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from nearword.client import AsyncClient, Client
 from nearword.errors import InvalidQueryError, UnknownWordError
 from nearword.index import Index
+from nearword.protocols import WordVectors
 from nearword.results import Neighbour
 from tests.oracle import assert_ranking, unit
 
@@ -29,19 +30,17 @@ filters = st.fixed_dictionaries(
 )
 
 
-def test_the_three_have_the_same_methods():
-    def public(kind, but):
-        methods = {name: getattr(kind, name) for name in dir(kind) if name[0] != "_"}
-        return {
-            name: list(inspect.signature(method).parameters.values())
-            for name, method in methods.items()
-            if name not in but
-        }
+@pytest.mark.parametrize("kind", [Index, Client, AsyncClient])
+def test_the_queries_are_those_of_the_protocol(kind):
+    """mypy checks the types (tests/typed_usage.py), but not the defaults or `AsyncClient`."""
 
-    in_process = public(Index, ("open", "metered", "stored_spelling"))
-    assert len(in_process) == 17
-    assert in_process == public(Client, ("close", "with_timeout"))
-    assert in_process == public(AsyncClient, ("close", "with_timeout"))
+    def parameters(owner, name):
+        return list(inspect.signature(getattr(owner, name)).parameters.values())
+
+    queries = {name for name in vars(WordVectors) if name[0] != "_"}
+    assert queries == {name for name in set(dir(Index)) & set(dir(Client)) if name[0] != "_"}
+    for name in queries:
+        assert parameters(kind, name) == parameters(WordVectors, name), name
 
 
 def test_info(words, folder):

@@ -9,7 +9,7 @@ from nearword.cli import options
 from nearword.errors import InvalidQueryError, missing_extra
 
 if TYPE_CHECKING:
-    from nearword.cli.options import Words
+    from nearword.protocols import WordVectors
 
 MAX_WORDS = 300
 
@@ -29,7 +29,7 @@ MAX_WORDS = 300
 )
 @options.on_words
 def plot(
-    words: "Words",
+    words: "WordVectors",
     chosen: tuple[str, ...],
     output: Path,
     neighbours: int,

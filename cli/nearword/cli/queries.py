@@ -9,13 +9,13 @@ from nearword.cli.printing import show, show_info, show_ranking, show_score
 from nearword.errors import InvalidQueryError, UnknownWordError
 
 if TYPE_CHECKING:
-    from nearword.cli.options import Words
+    from nearword.protocols import WordVectors
 
 
 @click.command()
 @options.on_words
 @options.as_json
-def info(words: "Words", as_json: bool) -> None:
+def info(words: "WordVectors", as_json: bool) -> None:
     """Describe an index."""
     show_info(words.info(), as_json)
 
@@ -25,7 +25,7 @@ def info(words: "Words", as_json: bool) -> None:
 @click.argument("b")
 @options.on_words
 @options.as_json
-def similarity(words: "Words", a: str, b: str, as_json: bool) -> None:
+def similarity(words: "WordVectors", a: str, b: str, as_json: bool) -> None:
     """Print the cosine of two words."""
     show_score(words.similarity(a, b), as_json)
 
@@ -35,7 +35,7 @@ def similarity(words: "Words", a: str, b: str, as_json: bool) -> None:
 @options.on_words
 @options.ranking
 @options.as_json
-def neighbours(words: "Words", as_json: bool, **query: Any) -> None:
+def neighbours(words: "WordVectors", as_json: bool, **query: Any) -> None:
     """List the words closest to WORD."""
     show_ranking(words.neighbours(**query), as_json)
 
@@ -48,7 +48,7 @@ def neighbours(words: "Words", as_json: bool, **query: Any) -> None:
 @options.method
 @options.ranking
 @options.as_json
-def analogy(words: "Words", as_json: bool, **query: Any) -> None:
+def analogy(words: "WordVectors", as_json: bool, **query: Any) -> None:
     """Answer "A is to B as C is to ?".
 
     For example: nearword analogy man king woman --index glove
@@ -61,7 +61,7 @@ def analogy(words: "Words", as_json: bool, **query: Any) -> None:
 @options.on_words
 @options.ranking
 @options.as_json
-def solve(words: "Words", terms: tuple[str, ...], as_json: bool, **query: Any) -> None:
+def solve(words: "WordVectors", terms: tuple[str, ...], as_json: bool, **query: Any) -> None:
     """List the words closest to a sum, such as "king - man + woman".
 
     Put a space before each + and -, since a hyphen inside a word is part of it. A word may have
@@ -81,7 +81,7 @@ def solve(words: "Words", terms: tuple[str, ...], as_json: bool, **query: Any) -
 @click.argument("group", metavar="WORD...", nargs=-1, required=True)
 @options.on_words
 @options.as_json
-def odd_one_out(words: "Words", group: tuple[str, ...], as_json: bool) -> None:
+def odd_one_out(words: "WordVectors", group: tuple[str, ...], as_json: bool) -> None:
     """Print the word least like the others."""
     word = words.odd_one_out(group)
     show({"word": word}, [word], as_json)
@@ -92,7 +92,7 @@ def odd_one_out(words: "Words", group: tuple[str, ...], as_json: bool) -> None:
 @click.argument("b")
 @options.on_words
 @options.as_json
-def rank(words: "Words", a: str, b: str, as_json: bool) -> None:
+def rank(words: "WordVectors", a: str, b: str, as_json: bool) -> None:
     """Print B's place among the neighbours of A."""
     place = words.rank(a, b)
     show({"rank": place}, [str(place)], as_json)
@@ -103,7 +103,7 @@ def rank(words: "Words", a: str, b: str, as_json: bool) -> None:
 @click.argument("second", metavar="C D", nargs=2)
 @options.on_words
 @options.as_json
-def offset_similarity(words: "Words", as_json: bool, **pairs: tuple[str, str]) -> None:
+def offset_similarity(words: "WordVectors", as_json: bool, **pairs: tuple[str, str]) -> None:
     """Print the cosine of A - B with C - D."""
     show_score(words.offset_similarity(**pairs), as_json)
 
@@ -113,7 +113,7 @@ def offset_similarity(words: "Words", as_json: bool, **pairs: tuple[str, str]) -
 @click.argument("second", metavar="OTHERS")
 @options.on_words
 @options.as_json
-def set_similarity(words: "Words", first: str, second: str, as_json: bool) -> None:
+def set_similarity(words: "WordVectors", first: str, second: str, as_json: bool) -> None:
     """Print the cosine of two sets, such as "sushi shop" and "japanese restaurant"."""
     show_score(words.set_similarity(first.split(), second.split()), as_json)
 

@@ -1,0 +1,82 @@
+"""The type to annotate with where an `Index` or a `Client` will do. It needs only numpy."""
+
+from collections.abc import Iterable, Sequence
+from typing import Protocol, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearword.arguments import Method, RankingOptions, Term
+from nearword.errors import NearwordError
+from nearword.results import Info, Neighbour
+
+__all__ = ["WordVectors"]
+
+
+class WordVectors(Protocol):
+    """The queries that `Index` and `Client` share. `AsyncClient` has the same ones, awaited.
+
+    The methods of `nearword.index.Index` give each query's formula, errors and an example.
+    """
+
+    def info(self) -> Info: ...
+
+    def contains(self, word: str) -> bool: ...
+
+    def vocabulary(self, start: int = 0, stop: int | None = None) -> list[str]: ...
+
+    def vectors(self, words: Iterable[str], unit: bool = False) -> NDArray[np.float32]: ...
+
+    def similarity(self, a: str, b: str) -> float: ...
+
+    def offset_similarity(self, first: Sequence[str], second: Sequence[str]) -> float: ...
+
+    def set_similarity(self, words: Iterable[str], others: Iterable[str]) -> float: ...
+
+    def odd_one_out(self, words: Iterable[str]) -> str: ...
+
+    def rank(self, a: str, b: str) -> int: ...
+
+    def neighbours(
+        self, word: str, k: int = 10, **options: Unpack[RankingOptions]
+    ) -> list[Neighbour]: ...
+
+    def analogy(
+        self,
+        a: str,
+        b: str,
+        c: str,
+        k: int = 10,
+        method: Method = "add",
+        **options: Unpack[RankingOptions],
+    ) -> list[Neighbour]: ...
+
+    def most_similar(
+        self,
+        positive: str | Iterable[Term],
+        negative: str | Iterable[Term] = (),
+        k: int = 10,
+        **options: Unpack[RankingOptions],
+    ) -> list[Neighbour]: ...
+
+    def search(
+        self, vector: Iterable[float], k: int = 10, **options: Unpack[RankingOptions]
+    ) -> list[Neighbour]: ...
+
+    def vectors_many(
+        self, words: Iterable[str], unit: bool = False
+    ) -> list[NDArray[np.float32] | NearwordError]: ...
+
+    def similarity_many(self, pairs: Iterable[Sequence[str]]) -> list[float | NearwordError]: ...
+
+    def neighbours_many(
+        self, words: Iterable[str], k: int = 10, **options: Unpack[RankingOptions]
+    ) -> list[list[Neighbour] | NearwordError]: ...
+
+    def analogy_many(
+        self,
+        triples: Iterable[Sequence[str]],
+        k: int = 10,
+        method: Method = "add",
+        **options: Unpack[RankingOptions],
+    ) -> list[list[Neighbour] | NearwordError]: ...
