@@ -53,6 +53,7 @@ def test_the_manifest_configures_a_server_that_would_start():
     deployment = next(document for document in documents if document["kind"] == "Deployment")
     (container,) = deployment["spec"]["template"]["spec"]["containers"]
     options = {parameter.envvar: parameter.name for parameter in serve_command.params}
+    options["NEARWORD_INDEX"] = "index"
     settings = {options[variable["name"]]: variable["value"] for variable in container["env"]}
     config = Config(token=settings.pop("token_file"), **settings)
     assert config.health_address.endswith(f":{container['readinessProbe']['grpc']['port']}")

@@ -5,12 +5,33 @@ from types import SimpleNamespace
 
 import pytest
 
+from nearword.arguments import OPTIONS
+from nearword.errors import InvalidQueryError
 from nearword.index import Index
 from nearword.index.vocabulary import Vocabulary
 from nearword.server import Config, dispatcher, logs
 from nearword.server.dispatcher import Call, Dispatcher
+from nearword.server.methods import METHODS
 from nearword.server.metrics import Counters
+from nearword.v1 import nearword_pb2 as pb
 from nearword.v1 import wire
+
+
+def dispatcher_of(folder):
+    return Dispatcher({"a": Index.open(folder)}, Config(folder), Counters(["a"], 1).workers[0])
+
+
+def test_the_table_has_a_row_for_each_method_of_the_proto():
+    assert METHODS.keys() == wire.MESSAGES.keys() - {"StreamCalls"}
+
+
+def test_the_proto_has_a_field_for_each_ranking_option():
+    assert OPTIONS.keys() == pb.RankingOptions.DESCRIPTOR.fields_by_name.keys()
+
+
+def test_an_option_of_a_later_release_is_refused():
+    with pytest.raises(InvalidQueryError, match="upgrade"):
+        wire.unpack_options(pb.RankingOptions.FromString(b"\xf8\x07\x01"))
 
 
 def test_a_crash_shows_the_caller_nothing_and_logs_no_word(folder, monkeypatch, caplog):
@@ -18,7 +39,7 @@ def test_a_crash_shows_the_caller_nothing_and_logs_no_word(folder, monkeypatch, 
         raise RuntimeError(f"{folder} " + "private".upper())
 
     async def ask():
-        calls = Dispatcher(Index.open(folder), Config(folder), Counters(["default"], 1).workers[0])
+        calls = dispatcher_of(folder)
         return calls.answer(Call("GetSimilarity", b"", time.monotonic(), math.inf))
 
     monkeypatch.setattr(Index, "similarity", crash)
@@ -51,7 +72,7 @@ def test_a_long_list_stops_at_its_deadline(folder, monkeypatch, method, fields):
     request = wire.MESSAGES[method][0](**fields).SerializeToString()
 
     async def ask():
-        calls = Dispatcher(Index.open(folder), Config(folder), Counters(["default"], 1).workers[0])
+        calls = dispatcher_of(folder)
         return await calls.answer(Call(method, request, 0, 1000))
 
     assert wire.STATUS_CODES[asyncio.run(ask()).error.code].name == "DEADLINE_EXCEEDED"

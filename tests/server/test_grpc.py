@@ -9,7 +9,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 from grpc_status import rpc_status
 
-from nearword.server import queries
+from nearword.server import methods
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1 import wire
 from nearword.v1.nearword_pb2_grpc import NearwordStub
@@ -41,7 +41,7 @@ def details(error):
 
 
 def test_every_method_of_the_proto_is_served():
-    assert {*queries.HANDLERS, "StreamCalls"} == set(wire.MESSAGES)
+    assert {*methods.METHODS, "StreamCalls"} == set(wire.MESSAGES)
 
 
 def test_unset_fields_have_their_documented_defaults(ask, oracle):

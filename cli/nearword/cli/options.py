@@ -4,11 +4,13 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import reduce, wraps
+from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from nearword import arguments
 from nearword.v1 import credentials
 
 if TYPE_CHECKING:
@@ -41,24 +43,30 @@ def _or_none(_: click.Context, __: click.Parameter, words: tuple[str, ...]) -> A
     return words or None
 
 
+# How to take an option, by the function that checks it.
+_FLAG_FORMS: dict[Callable[..., Any], dict[str, Any]] = {
+    arguments.flag: {"is_flag": True},
+    arguments.number: {"type": float, "metavar": "X"},
+    arguments.count: {"type": COUNT, "metavar": "N"},
+    arguments.words: {"multiple": True, "metavar": "WORD", "callback": _or_none},
+}
+
+
+def _flag(name: str, option: arguments.Option) -> Callable[[Any], Any]:
+    form = _FLAG_FORMS[option.check]
+    text = f"{option.meaning} Repeatable." if "multiple" in form else option.meaning
+    return click.option(f"--{name.replace('_', '-')}", help=text, **form)
+
+
+filters = _all(*starmap(_flag, arguments.OPTIONS.items()))
 ranking = _all(
-    click.option("-k", type=COUNT, default=10, metavar="N", help="How many results."),
-    click.option("--exact", is_flag=True, help="Score every word."),
-    click.option("--min-score", type=float, metavar="X", help="Leave out lower scores."),
-    click.option("--exclude", multiple=True, metavar="WORD", help="Leave it out. Repeatable."),
-    click.option(
-        "--among",
-        multiple=True,
-        metavar="WORD",
-        callback=_or_none,
-        help="Rank only these. Repeatable.",
-    ),
-    click.option("--within-first", type=COUNT, metavar="N", help="Rank only the first N words."),
+    click.option("-k", type=COUNT, default=10, metavar="N", help="How many results."), filters
 )
 
 _CONNECTION = {
     "index": {"type": PATH, "help": "An index folder to read in this process."},
     "server": {"metavar": "ADDRESS", "help": "A server to ask, such as 127.0.0.1:50051."},
+    "name": {"metavar": "NAME", "help": "Which of the server's indexes to ask."},
     "timeout": {"default": 5.0, "metavar": "SECONDS", "help": "How long to wait for the server."},
     "token_file": {"type": PATH, "help": "The server's token. Or set NEARWORD_TOKEN."},
     "tls": {"is_flag": True, "help": "Use TLS. The other TLS options imply it."},
@@ -90,8 +98,14 @@ def token(token_file: Path | None) -> str | None:
 
 @contextmanager
 def _opened(
-    index: Path | None, server: str | None, token_file: Path | None, **options: Any
+    index: Path | None,
+    server: str | None,
+    name: str | None,
+    token_file: Path | None,
+    **options: Any,
 ) -> Iterator["Words"]:
+    if name is not None and server is None:
+        raise click.UsageError("--name chooses among the indexes of a --server.")
     if index is not None and server is None:
         from nearword.index import Index
 
@@ -99,7 +113,7 @@ def _opened(
     elif server is not None and index is None:
         from nearword.client import Client
 
-        with Client(server, token=token(token_file), **options) as client:
+        with Client(server, index=name, token=token(token_file), **options) as client:
             yield client
     else:
         raise click.UsageError("Give either --index INDEX or --server ADDRESS.")

@@ -1,5 +1,6 @@
 """`nearword serve`."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import click
 
 from nearword import server
 from nearword.cli import options
+from nearword.server.config import named_folders
 
 
 def _option(name: str, text: str, **details: Any) -> Callable[[options.Command], options.Command]:
@@ -20,7 +22,7 @@ def _option(name: str, text: str, **details: Any) -> Callable[[options.Command],
 
 
 @click.command()
-@click.argument("index", type=options.PATH, envvar="NEARWORD_INDEX")
+@click.argument("folders", metavar="[NAME=]INDEX...", nargs=-1)
 @_option("address", "Where to listen. Port 0 picks a free one.", metavar="HOST:PORT|unix:PATH")
 @_option("workers", "Processes that answer calls.", metavar="N")
 @_option("threads", "Threads for scans and batches, in each worker.", metavar="N")
@@ -34,6 +36,16 @@ def _option(name: str, text: str, **details: Any) -> Callable[[options.Command],
 @_option("health-address", "Also answer health checks here, without TLS.", metavar="HOST:PORT")
 @_option("metrics-address", "Serve Prometheus metrics here, over HTTP.", metavar="HOST:PORT")
 @_option("log-unknown-words", "Log the inputs that are not in the vocabulary.", is_flag=True)
-def serve(token_file: Path | None, **settings: Any) -> None:
-    """Answer gRPC calls from the folder INDEX (or NEARWORD_INDEX), and follow its rebuilds."""
-    server.serve(server.Config(token=options.token(token_file), **settings))
+def serve(folders: tuple[str, ...], token_file: Path | None, **settings: Any) -> None:
+    """Answer gRPC calls from index folders, and follow their rebuilds.
+
+    With several, callers choose by name, and the first is the default: serve en=glove ru=navec.
+    NEARWORD_INDEX can give one folder, or the list with commas: en=glove,ru=navec.
+    """
+    if not folders and (listed := os.environ.get("NEARWORD_INDEX")):
+        is_one_folder = "=" not in listed or Path(listed).is_dir()
+        folders = (listed,) if is_one_folder else tuple(map(str.strip, listed.split(",")))
+    if not folders:
+        raise click.UsageError("Give an INDEX, or set NEARWORD_INDEX.")
+    config = server.Config(named_folders(folders), token=options.token(token_file), **settings)
+    server.serve(config)

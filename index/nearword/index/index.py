@@ -1,6 +1,5 @@
 """`Index`: every query, answered in process."""
 
-import copy
 import logging
 import os
 import shlex
@@ -17,7 +16,7 @@ from nearword.arguments import Method, RankingOptions, Term
 from nearword.errors import InvalidIndexError, InvalidQueryError, NearwordError, UnknownWordError
 from nearword.index import codes, folder, scoring, storage
 from nearword.index.arrays import Floats, Rows
-from nearword.index.ranker import Meter, Ranker
+from nearword.index.ranker import Ranker
 from nearword.index.selection import Selection, row_set
 from nearword.index.vocabulary import Vocabulary
 from nearword.results import Info, Neighbour
@@ -35,7 +34,6 @@ class Index:
     def __init__(self, version: storage.Version, number: int) -> None:
         self._vocabulary = Vocabulary(version)
         self._ranker = Ranker(version, self._vocabulary)
-        self._meter: Meter | None = None
         self._unit, self._lengths = self._ranker.unit, self._ranker.lengths
         self._info = version.manifest.info(number)
         had_search = self._info.recall or self._info.size > codes.SMALL_VOCABULARY
@@ -54,15 +52,6 @@ class Index:
             if version or folder.current_version(root) == chosen:
                 raise
             return cls.open(root)
-
-    def metered(self, meter: Meter, short_steps: bool = False) -> Self:
-        """A view that tells `meter` how many bytes a query is about to read, so it can object.
-
-        With `short_steps` it is told more often, at some cost in speed.
-        """
-        view = copy.copy(self)
-        view._meter, view._ranker = meter, self._ranker.metered(meter, short_steps)
-        return view
 
     def stored_spelling(self, word: str) -> str | None:
         """The word of the vocabulary that this one is looked up as, if any."""
@@ -85,9 +74,7 @@ class Index:
 
     def vectors(self, words: Iterable[str], unit: bool = False) -> NDArray[np.float32]:
         """r(w) of each word, or u(w), as the rows of an array."""
-        return self._vectors(
-            self._vocabulary.rows(arguments.items(words, "words"), self._meter), unit
-        )
+        return self._vectors(self._vocabulary.rows(arguments.items(words, "words")), unit)
 
     def similarity(self, a: str, b: str) -> float:
         """u(a)·u(b)."""
@@ -106,7 +93,7 @@ class Index:
         words, others = arguments.items(words, "words"), arguments.items(others, "others")
         if not words or not others:
             raise InvalidQueryError("each set needs at least one word")
-        rows = self._vocabulary.rows(words + others, self._meter)
+        rows = self._vocabulary.rows(words + others)
         return scoring.cosine(self._sum(rows[: len(words)]), self._sum(rows[len(words) :]))
 
     def odd_one_out(self, words: Iterable[str]) -> str:
@@ -114,7 +101,7 @@ class Index:
         words = arguments.items(words, "words")
         if len(words) < 3:
             raise InvalidQueryError("an odd one out needs at least three words")
-        units = self._unit.take(self._vocabulary.rows(words, self._meter), axis=0)
+        units = self._unit.take(self._vocabulary.rows(words), axis=0)
         mean = scoring.direction(units.sum(axis=0), len(words))
         return words[int(units.dot(mean).argmin())]
 
@@ -228,7 +215,7 @@ class Index:
         """Look up the inputs and the filters' words together, so one error lists all unknowns."""
         k = arguments.count(k, "k")
         if not options:
-            return self._vocabulary.rows(words, self._meter), _unfiltered(k)
+            return self._vocabulary.rows(words), _unfiltered(k)
         return self._select(words, k, **arguments.options(options))
 
     def _select(
@@ -243,7 +230,7 @@ class Index:
         within_first: int | None = None,
     ) -> tuple[list[int], Selection]:
         """Gives each option its meaning. One that is missing here fails; it cannot be ignored."""
-        rows = self._vocabulary.rows([*words, *exclude, *(among or ())], self._meter)
+        rows = self._vocabulary.rows([*words, *exclude, *(among or ())])
         end = len(words) + len(exclude)
         return rows[: len(words)], Selection(
             k,

@@ -5,16 +5,15 @@ scan of the float32 vectors. The last is for indexes without codes (small ones, 
 for large exact batches, where a matrix product reads each vector once for many queries.
 """
 
-import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from nearword.arguments import Method
-from nearword.index import graph, parallel, scan, scoring, storage
+from nearword.index import cancellation, graph, parallel, scan, scoring, storage
 from nearword.index.arrays import Floats, Rows
 from nearword.index.graph import SCAN, Graph, SearchParameters
 from nearword.index.selection import GAVE_UP, MAX_K, MAX_TERMS, NO_ROWS, Queries, Selection, row_set
@@ -26,10 +25,8 @@ if TYPE_CHECKING:
     from nearword.index.searcher import Searcher
 
 Ranking = list[Neighbour]
-Meter = Callable[[int], None]
-"""Told the size in bytes of each piece of work before it starts. It may raise, to end the query."""
 
-_BYTES_PER_RESULT = 2**14  # naming one result takes as long as scanning this much
+BYTES_PER_RESULT = 2**14  # naming one result takes as long as scanning this much
 _BYTES_PER_VISIT = 2**9
 _FEWEST_FOR_MATRIX_PRODUCT = 32
 _WORD = (1.0,)
@@ -38,8 +35,6 @@ _WORD = (1.0,)
 class Ranker:
     def __init__(self, version: storage.Version, vocabulary: Vocabulary) -> None:
         manifest, self._vocabulary = version.manifest, vocabulary
-        self._meter: Meter | None = None
-        self._step, self._short_steps = scan.STEP, False
         self._size = manifest.size
         self.unit: Floats = version.array(storage.VECTORS, manifest.size, manifest.dimension)
         self.lengths: Floats = version.array(storage.LENGTHS, manifest.size)
@@ -52,11 +47,15 @@ class Ranker:
 
             self._searcher = searcher.Searcher(version, vocabulary, self._graph)
 
-    def metered(self, meter: Meter, short_steps: bool) -> Self:
-        view = copy.copy(self)
-        view._meter, view._short_steps = meter, short_steps
-        view._step = scan.STEP // 8 if short_steps else scan.STEP
-        return view
+    def estimate(self, shape: graph.Shape | None, k: int, rows: int) -> int:
+        """The work of one ranking among so many rows, in bytes scanned. With no shape, a scan's."""
+        searcher, parameters = self._searcher, SCAN
+        if not searcher:
+            return rows * self.unit.strides[0] + k * BYTES_PER_RESULT
+        if shape and self._graph and rows == self._size:
+            parameters = self._unfiltered_parameters(searcher, self._graph, shape, k)
+        walked = parameters.visits * _BYTES_PER_VISIT
+        return (walked or rows * searcher.width) + k * BYTES_PER_RESULT
 
     def neighbours(self, row: int, selection: Selection) -> Ranking:
         if row < self._lists.count and (stored := self._lists.get(row, selection)):
@@ -85,10 +84,8 @@ class Ranker:
             inputs, weights, selection = (), (), selection._replace(exclude=exclude)
         searcher, k = self._searcher, selection.k
         found: Ranking | int | None
-        if searcher and k <= MAX_K and not (self._short_steps and selection.exact):
+        if searcher and k <= MAX_K and not (selection.exact and cancellation.wants_short_steps()):
             pool, parameters = self._plan(searcher, weights, selection)
-            if self._meter:
-                self._meter(self._work(searcher, pool, parameters, k))
             found = searcher.one(inputs, weights, vector, pool, parameters, k)
             if found == GAVE_UP:
                 return self.nearest(inputs, weights, vector, selection._replace(exact=True))
@@ -106,18 +103,19 @@ class Ranker:
         if not searcher or k > MAX_K:
             return self._scan_cosines(queries, selection)
         pool, parameters = self._plan(searcher, queries.weights, selection)
-        if parameters is SCAN and self._prefers_floats(count):
+        if parameters is SCAN and _prefers_floats(count):
             return self._scan_cosines(queries, selection)
-        work = self._work(searcher, pool, parameters, k)
-        step = min(searcher.queries_per_call(k), max(1, 64 * self._step // work))
+        scanned = (len(pool.among) or pool.stop) * searcher.width
+        work = (parameters.visits * _BYTES_PER_VISIT or scanned) + k * BYTES_PER_RESULT
+        # A step of the float scan takes about as long as scanning 64 bytes for each of its scores.
+        step = min(searcher.queries_per_call(k), max(1, 64 * _scores_per_step() // work))
 
         def search(part: slice) -> Any:
-            asked = queries.part(part)
-            self._spend(len(asked.inputs) * work)
-            return searcher.many(asked, pool, parameters, k)
+            cancellation.checkpoint()
+            return searcher.many(queries.part(part), pool, parameters, k)
 
         # A server has a worker for each core already.
-        each = map if self._meter or count <= step else parallel.ordered_map
+        each = map if cancellation.current() or count <= step else parallel.ordered_map
         ranked: list[Ranking | None] = []
         unfinished = []
         for found in each(search, _parts(count, step)):
@@ -151,11 +149,11 @@ class Ranker:
             return scoring.directional(vectors[part, 0], vectors[part, 1], lengths[part, 2])
 
         searcher, clamp = self._searcher, method != "mul"
-        if not searcher or selection.k > MAX_K or self._prefers_floats(len(rows)):
+        if not searcher or selection.k > MAX_K or _prefers_floats(len(rows)):
             return _spread(self._scan(scorer, rows, selection, clamp), valid)
         pool, ranked = searcher.pool(selection), []
         for at, inputs in enumerate(rows.tolist()):
-            self._spend(3 * self._work(searcher, pool, SCAN, selection.k))
+            cancellation.checkpoint()
             listed = searcher.shortlist(method, inputs, vectors[at], pool, selection.k)
             narrowed = selection if listed is None else selection._replace(among=listed)
             ranked += self._scan(partial(scorer, first=at), rows[at : at + 1], narrowed, clamp)
@@ -165,9 +163,7 @@ class Ranker:
         if row == other:
             return 1
         if searcher := self._searcher:
-            self._spend(self._work(searcher, searcher.everything, SCAN, 0))
             return 1 + searcher.count_closer(row, other, searcher.everything)
-        self._spend(self.unit.nbytes)
         scores = self.unit @ self.unit[row]
         closer = scores > scores[other]
         closer[row] = False
@@ -182,29 +178,23 @@ class Ranker:
             return searcher.pool(selection), SCAN
         shape = "word" if weights is _WORD else graph.shape_of(weights)
         if exclude is NO_ROWS and among is None and not within_first:
-            if (parameters := self._unfiltered.get((shape, k))) is None:
-                limit = searcher.visit_limit(self._size)
-                parameters = self._graph.parameters(shape, k, self._size, limit)
-                self._unfiltered[shape, k] = parameters
-            return searcher.everything, parameters
+            return searcher.everything, self._unfiltered_parameters(searcher, self._graph, shape, k)
         pool = searcher.pool(selection)
         limit = searcher.visit_limit(len(pool.among) or pool.stop)
         return pool, self._graph.parameters(shape, k, selection.qualifying(self._size), limit)
 
-    def _prefers_floats(self, queries: int) -> bool:
-        """A scan of the codes reads them anew for each query, and cannot pause half-way."""
-        return queries >= _FEWEST_FOR_MATRIX_PRODUCT or self._short_steps
-
-    def _work(self, searcher: "Searcher", pool: Any, parameters: SearchParameters, k: int) -> int:
-        scanned = (len(pool.among) or pool.stop) * searcher.width
-        return (parameters.visits * _BYTES_PER_VISIT or scanned) + k * _BYTES_PER_RESULT + 1
+    def _unfiltered_parameters(
+        self, searcher: "Searcher", structure: Graph, shape: graph.Shape, k: int
+    ) -> SearchParameters:
+        if (parameters := self._unfiltered.get((shape, k))) is None:
+            limit = searcher.visit_limit(self._size)
+            parameters = structure.parameters(shape, k, self._size, limit)
+            if 0 < k <= MAX_K:
+                self._unfiltered[shape, k] = parameters
+        return parameters
 
     def _named(self, rows: list[int], scores: list[float], selection: Selection) -> Ranking:
         return _at_least(ranking(self._vocabulary.words(rows), scores), selection.min_score)
-
-    def _spend(self, work: int) -> None:
-        if self._meter:
-            self._meter(work)
 
     def _scan_cosines(self, queries: Queries, selection: Selection) -> list[Ranking | None]:
         inputs, weights, given = queries
@@ -224,33 +214,40 @@ class Ranker:
         clamp: bool = True,
     ) -> list[Ranking]:
         """Rank exactly, in float32. `scorer` gives the formula for a slice of the queries."""
-        pool = self._float_pool(selection, len(inputs))
+        pool = self._float_pool(selection)
         ranked = []
         for part in _parts(len(inputs), scan.QUERIES_PER_PASS):
-            given, score = inputs[part].tolist(), self._counted(scorer(part))
+            given, score = inputs[part].tolist(), _cancellable(scorer(part))
             depth = selection.k + inputs.shape[1]
-            rows, scores = scan.best(score, len(given), pool, depth, self._step)
+            rows, scores = scan.best(score, len(given), pool, depth, _scores_per_step())
             for item in zip(rows.tolist(), scores.tolist(), given, strict=True):
                 ranked.append(self._named(*_finish(*item, selection.k, clamp), selection))
         return ranked
 
-    def _float_pool(self, selection: Selection, queries: int) -> scan.Pool:
+    def _float_pool(self, selection: Selection) -> scan.Pool:
         stop, banned = selection.within_first or self._size, selection.exclude
         among = None if selection.among is None else selection.among[selection.among < stop]
-        size = stop if among is None else len(among)
-        results = min(size, selection.k)
-        self._spend(queries * (size * self.unit.strides[0] + results * _BYTES_PER_RESULT))
         if among is None:
             return scan.Pool(self.unit[:stop].T, self.lengths[:stop], banned)
         among = np.setdiff1d(among, banned, assume_unique=True) if len(banned) else among
         return scan.Pool(self.unit.take(among, axis=0).T, self.lengths[among], NO_ROWS, among)
 
-    def _counted(self, scorer: scan.Scorer) -> scan.Scorer:
-        def score(columns: Floats, lengths: Floats) -> Floats:
-            self._spend(columns.nbytes)
-            return scorer(columns, lengths)
 
-        return score
+def _prefers_floats(queries: int) -> bool:
+    """A scan of the codes reads them anew for each query, and cannot pause half-way."""
+    return queries >= _FEWEST_FOR_MATRIX_PRODUCT or cancellation.wants_short_steps()
+
+
+def _scores_per_step() -> int:
+    return scan.STEP // 8 if cancellation.wants_short_steps() else scan.STEP
+
+
+def _cancellable(scorer: scan.Scorer) -> scan.Scorer:
+    def score(columns: Floats, lengths: Floats) -> Floats:
+        cancellation.checkpoint()
+        return scorer(columns, lengths)
+
+    return score
 
 
 def _parts(size: int, step: int) -> Iterator[slice]:

@@ -1,7 +1,7 @@
 """Words to rows and back, straight from the mapped files, so workers hold no copy."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from zlib import crc32
 
@@ -9,12 +9,11 @@ import numpy as np
 
 from nearword import arguments
 from nearword.errors import Suggestions, UnknownWordError
-from nearword.index import spelling, storage
+from nearword.index import cancellation, spelling, storage
 from nearword.index.arrays import Rows
 
 _SLOTS_PER_WORD = 3
 _WORDS_PER_STEP = 4096
-_BYTES_PER_LOOKUP = 2**12  # one lookup takes about as long as scanning this much
 _SAMPLE = 1000
 _SUGGESTIONS = 3
 _WORDS_WITH_SUGGESTIONS = 3
@@ -62,15 +61,15 @@ class Vocabulary:
             at += 1
         return -1 if as_typed else self._find_folded(arguments.word(word))
 
-    def rows(self, words: Sequence[str], meter: Callable[[int], None] | None = None) -> list[int]:
+    def rows(self, words: Sequence[str]) -> list[int]:
         """The row of each word, or an error that lists every unknown one.
 
-        A long list is looked up in steps. `meter` is told of each, and may raise to stop there.
+        A long list is looked up in steps, between which the query can be cancelled.
         """
-        if meter and len(words) > _WORDS_PER_STEP:
+        if len(words) > _WORDS_PER_STEP:
             rows: list[int] = []
             for start in range(0, len(words), _WORDS_PER_STEP):
-                meter(_WORDS_PER_STEP * _BYTES_PER_LOOKUP)
+                cancellation.checkpoint()
                 rows += map(self.find, words[start : start + _WORDS_PER_STEP])
         else:
             rows = list(map(self.find, words))

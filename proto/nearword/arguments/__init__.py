@@ -4,12 +4,23 @@ import math
 import operator
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
-from typing import Annotated, Any, Literal, NamedTuple, TypedDict, TypeVar, get_args, get_type_hints
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    TypedDict,
+    TypeVar,
+    get_args,
+    get_type_hints,
+)
 
 from nearword.errors import InvalidQueryError, quote
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 T = TypeVar("T")
 
@@ -118,8 +129,10 @@ def span(start: int, stop: int | None, size: int) -> range:
         raise InvalidQueryError("start and stop must be ints") from None
 
 
-def vector(values: Iterable[float]) -> NDArray[np.float32]:
+def vector(values: Iterable[float]) -> "NDArray[np.float32]":
     """A query vector, scaled so that float32 holds it and its square whatever its size."""
+    import numpy as np  # not above, since the command line imports this module to show its help
+
     try:
         array = np.asarray(values if isinstance(values, np.ndarray) else items(values, "vector"))
     except ValueError:

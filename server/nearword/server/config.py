@@ -1,18 +1,41 @@
 """A server's options, and the rules that keep it closed by default."""
 
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nearword.errors import ConfigurationError
+from nearword.errors import ConfigurationError, quote
 from nearword.v1 import credentials
 from nearword.v1.addresses import DEFAULT_ADDRESS, Address
+
+DEFAULT_NAME = "default"
+_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
+_MAX_INDEXES = 50  # their names must fit in an error's details
+
+
+def named_folders(texts: Iterable[str]) -> dict[str, Path]:
+    """From arguments that are each INDEX or NAME=INDEX.
+
+    A lone INDEX is named "default". Among several, one without a name takes its folder's.
+    """
+    given, found = list(texts), {}
+    for text in given:
+        name, sign, path = text.partition("=")
+        if not (sign and _NAME.fullmatch(name)) or Path(text).is_dir():
+            name, path = DEFAULT_NAME if len(given) == 1 else Path(text).resolve().name, text
+        if name in found:
+            raise ConfigurationError(f"two indexes are named {quote(name)}; write NAME=INDEX")
+        found[name] = Path(path)
+    return found
 
 
 @dataclass(frozen=True)
 class Config:
     """`nearword serve --help` describes each option."""
 
-    index: Path
+    index: Path | Mapping[str, Path]
+    """One folder, which gets the name "default", or several by name. The first is the default."""
     address: str = DEFAULT_ADDRESS
     workers: int = 1
     threads: int = 2
@@ -30,9 +53,17 @@ class Config:
     @property
     def indexes(self) -> dict[str, Path]:
         """The folders to serve, by name."""
-        return {"default": self.index}
+        return dict(self.index) if isinstance(self.index, Mapping) else {DEFAULT_NAME: self.index}
 
     def __post_init__(self) -> None:
+        if not 1 <= len(self.indexes) <= _MAX_INDEXES:
+            raise ConfigurationError(f"a server has 1 to {_MAX_INDEXES} indexes")
+        for name in self.indexes:
+            if not _NAME.fullmatch(name):
+                raise ConfigurationError(
+                    f"{quote(name)} cannot name an index; write NAME=INDEX, with a name of "
+                    "up to 64 letters, digits, dots, hyphens and underscores"
+                )
         if min(self.workers, self.threads, self.max_pending) < 1:
             raise ConfigurationError("workers, threads and max-pending must each be at least 1")
         if bool(self.tls_cert) != bool(self.tls_key) or (self.tls_client_ca and not self.tls_cert):

@@ -41,8 +41,9 @@ def serve(config: Config) -> None:
             }
 
             def ready() -> None:
-                shown = ("address", "index", "workers", "health_address", "metrics_address")
-                logs.event("serving", **{option: getattr(config, option) for option in shown})
+                shown = ("address", "indexes", "workers", "health_address", "metrics_address")
+                first = next(iter(config.indexes.values()))
+                logs.event("serving", index=first, **{key: getattr(config, key) for key in shown})
 
             if shared:
                 supervisor.Supervisor(config, server_name, counters).run(reloaders, ready)

@@ -7,9 +7,10 @@ from grpc_health.v1 import health
 from grpc_reflection.v1alpha import reflection
 
 from nearword.errors import ConfigurationError
-from nearword.server import queries, security, unary
+from nearword.server import security, unary
 from nearword.server.config import Config
 from nearword.server.dispatcher import Dispatcher
+from nearword.server.methods import METHODS
 from nearword.server.metrics import Metrics
 from nearword.server.streams import Streams
 from nearword.v1 import limits, wire
@@ -41,7 +42,7 @@ def for_queries(
     checks = [security.TokenCheck(config.token, metrics)] if config.token else []
     server = _listening(config, config.address, security.tls(config), checks)
     reader = unary.RequestReader()
-    methods = {name: unary.handler(dispatcher, reader, name) for name in queries.HANDLERS}
+    methods = {name: unary.handler(dispatcher, reader, name) for name in METHODS}
     methods["StreamCalls"] = streams.handler
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(wire.SERVICE, methods)])
     services = wire.SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME

@@ -48,14 +48,14 @@ class Metrics:
     def __getitem__(self, key: tuple[Any, ...]) -> float:
         return float(self._values[self._at[key]])
 
-    def call(self, method: str, status: str, seconds: float, name: str = "default") -> None:
+    def call(self, name: str, method: str, status: str, seconds: float) -> None:
         """Only from the event loop."""
         values, at = self._values, self._at
         values[at["calls", name, method, status]] += 1
         values[at["bucket", name, method, bisect_left(_BUCKETS, seconds)]] += 1
         values[at["seconds", name, method]] += seconds
 
-    def unknown_words(self, count: int, name: str = "default") -> None:
+    def unknown_words(self, name: str, count: int) -> None:
         with self._lock:
             self._values[self._at["unknown words", name]] += count
 

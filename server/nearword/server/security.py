@@ -68,7 +68,8 @@ class TokenCheck(grpc.aio.ServerInterceptor):
         if path.startswith(_HEALTH) or hmac.compare_digest(given.encode(), self._expected):
             return await continuation(handler_call_details)
         name = path.rpartition("/")[2]
-        self._metrics.call(name if name in wire.MESSAGES else "unknown", "UNAUTHENTICATED", 0)
+        method = name if name in wire.MESSAGES else "unknown"
+        self._metrics.call("", method, "UNAUTHENTICATED", 0)
         # As a stream, so that the refusal does not wait for a request's body.
         return grpc.stream_stream_rpc_method_handler(_refuse)
 

@@ -17,6 +17,7 @@ from nearword.v1 import wire
 # A status travels as metadata, which clients refuse from 8 KB, and its text is percent-encoded.
 _MESSAGE_BYTES = 500
 _DETAILS_BYTES = 4000
+_EXAMPLE_CHARACTERS = 60
 
 _MAX_READING = 8
 _MAX_READING_PER_PEER = 4  # so that one stalled connection cannot take every slot
@@ -97,7 +98,9 @@ def handler(
 
 async def _abort(context: Any, error: pb.Error) -> None:
     message = error.message.encode()[:_MESSAGE_BYTES].decode(errors="ignore")
-    details = pb.Error(code=error.code, message=message)
+    details = pb.Error(code=error.code, message=message, unknown_index=error.unknown_index)
+    details.index_names.extend(error.index_names)
+    details.example_words.extend(word[:_EXAMPLE_CHARACTERS] for word in error.example_words)
     for word in error.unknown_words:
         if details.ByteSize() + word.ByteSize() > _DETAILS_BYTES:
             break

@@ -54,7 +54,7 @@ class _Worker:
         self, config: Config, server_name: str, indexes: dict[str, Index], metrics: Metrics
     ) -> None:
         self._config, self._indexes, self._metrics = config, indexes, metrics
-        self._dispatcher = Dispatcher(next(iter(indexes.values())), config, metrics)
+        self._dispatcher = Dispatcher(indexes, config, metrics)
         for name, index in indexes.items():
             _warm(index)
             metrics.serving(name, index.info().version)
@@ -109,7 +109,6 @@ class _Worker:
 
     def _use(self, name: str, index: Index) -> None:
         self._indexes[name] = index
-        self._dispatcher.use(index)
         self._metrics.serving(name, index.info().version)
         logs.event("reloaded", name=name, version=index.info().version, words=index.info().size)
 
