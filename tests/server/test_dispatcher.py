@@ -26,7 +26,7 @@ def test_the_table_has_a_row_for_each_method_of_the_proto():
 
 
 def test_the_proto_has_a_field_for_each_ranking_option():
-    assert OPTIONS.keys() == pb.RankingOptions.DESCRIPTOR.fields_by_name.keys()
+    assert OPTIONS.keys() == set(pb.RankingOptions.DESCRIPTOR.fields_by_name)
 
 
 def test_an_option_of_a_later_release_is_refused():
