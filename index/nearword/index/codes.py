@@ -12,6 +12,7 @@ SMALL_VOCABULARY = 5000
 """Up to this many words get no codes: numpy scans them quickly, and loading numba takes 0.4 s."""
 
 CACHE_LINE = 64
+# Each code ends in a float32: the part of its distance that does not depend on the query.
 _OWN_TERM_BYTES = 4
 
 

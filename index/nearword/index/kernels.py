@@ -27,6 +27,7 @@ from nearword.index.selection import GAVE_UP, NO_DIRECTION
 F = TypeVar("F", bound=Callable[..., Any])
 
 MUL, DIRECTION = 0, 1
+# How many bands of distance a walk sorts rows into. A judgement, but it must be a power of two.
 BUCKETS = 4096
 WORD_END = 0xFF  # a byte that UTF-8 never uses
 
@@ -385,7 +386,7 @@ def _follow(
     while nearest <= end and not firsts[np.uint32(nearest)]:
         nearest += 1
     # Taking several at once lets their cache misses overlap. Some turn out to be needless, which
-    # matters less the longer the walk is.
+    # matters less the longer the walk is. The sizes, from 2 rows up to 8, are a judgement.
     bucket, wanted = nearest, min(2 + count // 512, 8)
     while bucket <= end and taken < wanted:
         if not firsts[np.uint32(bucket)]:
@@ -512,7 +513,12 @@ def _scan(
     pool: Pool,
     k: int,
 ) -> int:
-    """Keep exactly the k best: score every row whose estimate leaves it a chance."""
+    """Keep exactly the k best: score every row whose estimate leaves it a chance.
+
+    The k best true scores so far are kept in a heap. Once it is full, `reach` is the kth best
+    distance plus the most that an estimate can be wrong by. A row estimated beyond that cannot be
+    among the k best, so its float32 vector is never read. Gives the number of rows kept.
+    """
     best, size, kept, reach = scratch.best, _pool_size(pool), 0, _FAR
     for start in range(0, size, scratch.estimates.shape[1]):
         estimates = scratch.estimates[0][: size - start]
@@ -592,7 +598,11 @@ def search(
 
 @_entry_point
 def count_closer(tables: Tables, scratch: Scratch, pool: Pool, row: int, other: int) -> int:
-    """How many rows of the pool, besides `row`, are strictly closer to it than `other` is."""
+    """How many rows of the pool, besides `row`, are strictly closer to it than `other` is.
+
+    A row whose estimate is nearer than `other` by more than an estimate can be wrong is counted at
+    once, and one that much farther is passed over. Only the rows between are scored in float32.
+    """
     vector, size, closer = tables.unit[row], _pool_size(pool), 0
     query = _prepare(tables, vector, scratch.multipliers[0])
     score = _dot(tables.unit[other], vector)

@@ -10,9 +10,11 @@ from nearword.index.arrays import Floats, Rows
 Scorer = Callable[[Floats, Floats], Floats]
 """From unit vectors as columns, and their lengths, to one row of scores for each query."""
 
+# Queries that share one reading of the vectors. A judgement; `_merge` needs it to fit 16 bits.
 QUERIES_PER_PASS = 1024
 STEP = 2**20
 """About how many scores to work out at a time. So many stay in the CPU's last cache."""
+# `_top` splits the scores into at least this many groups. A judgement.
 _GROUPS = 1024
 _LOWEST = np.finfo(np.float32).min
 
@@ -70,7 +72,13 @@ def _top(scores: Floats, k: int) -> Rows:
 def _top_of_blocks(
     blocks: Iterator[tuple[int, Floats]], queries: int, k: int
 ) -> tuple[Rows, Floats]:
-    """Keep each query's k best, looking only at scores that beat its kth best so far."""
+    """Keep each query's k best, looking only at scores that beat its kth best so far.
+
+    Each block has a row of scores for each query. `floor` holds the score that a query's next
+    result must reach; the first block sets it. Scores that reach it are collected as (query,
+    position, score). When they outnumber the results wanted, they are merged down to k for each
+    query, which raises the floors. So most scores are compared once and never sorted.
+    """
     # Placeholders, so that every query has k entries at each merge.
     owners = np.repeat(np.arange(queries), k)
     lowest = np.full(len(owners), -np.inf, np.float32)

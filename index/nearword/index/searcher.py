@@ -15,6 +15,7 @@ from nearword.index.selection import GAVE_UP, MAX_K, MAX_TERMS, NO_ROWS, Queries
 from nearword.index.vocabulary import Vocabulary
 from nearword.results import Neighbour, ranking
 
+# Queries of a batch that share one call from Python into a kernel. A judgement.
 _QUERIES_PER_CALL = 64
 _WORD_END = bytes([kernels.WORD_END]).decode(errors="surrogateescape")
 _SCAN_BLOCK = 256  # rows; their codes stay in cache while each of an analogy's words is compared

@@ -5,12 +5,15 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+# The spellings to try for an unknown word grow with its length times the letters to try, so both
+# are capped. The caps are a judgement.
 _LONGEST_WORD = 32
 _LETTERS = 48
 _APOSTROPHES = str.maketrans("’‘ʼ", "'''")
 _PHRASE_GAP = re.compile(r"[\s_-]+")
 # What some files put around each word: "/c/en/cat", "en:cat", "cat_NOUN", "cat|NN" or "cat-n".
 _DECORATED = re.compile(r"((?:\S*[/:])?).+?((?:_[A-Z]{1,6}|[|%#]\w{1,8}|[-.][nvajr])?)", re.DOTALL)
+# How many pairs of prefix and suffix to try around an unknown word. A judgement.
 _DECORATIONS = 8
 
 

@@ -17,6 +17,7 @@ from nearword.errors import InvalidIndexError
 from nearword.results import Info
 
 FORMAT = 2
+# Neighbours in a stored list: the default k.
 LIST_LENGTH = 10
 
 MANIFEST = "manifest.json"

@@ -48,6 +48,12 @@ def build(
 
     A build that changes the index's dimension, or loses over a tenth of its word count, is refused
     unless `force` is set.
+
+    Raises `InputFileError` if the source is refused, and `BuildError` for any other failure.
+
+    >>> info = build((["cat", "dog"], [[1.0, 0.0], [1.0, 1.0]]), "pets")
+    >>> info.size, info.dimension, info.version
+    (2, 2, 1)
     """
     root = Path(index)
     if extend and not exact:

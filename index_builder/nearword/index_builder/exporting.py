@@ -31,6 +31,14 @@ def export(
 
     By default the format is `npy` if the file's name ends so, else word2vec text. Beside a `.npy`
     goes its word list: `NAME.words.txt`, or `NAME.words.json` if a word is not fit for a line.
+
+    Raises `InvalidIndexError` if the index cannot be opened, and `BuildError` if the file cannot be
+    written or its format cannot hold one of the words.
+
+    >>> from nearword.index_builder import build
+    >>> _ = build((["cat", "dog"], [[1.0, 0.0], [1.0, 1.0]]), "pets")
+    >>> [path.name for path in export("pets", "pets.npy")]
+    ['pets.npy', 'pets.words.txt']
     """
     target = Path(file)
     format = format or ("npy" if target.suffix.lower() == ".npy" else "word2vec")

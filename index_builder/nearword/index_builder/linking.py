@@ -10,7 +10,8 @@ from nearword.index import graph, parallel
 from nearword.index.arrays import Rows
 from nearword.index_builder.writer import Writer
 
-# FAISS's default lets the lists of one round of partitioning take gigabytes.
+# FAISS's default lets the lists of one round of partitioning take gigabytes. This lower limit is a
+# judgement.
 _POINTS_PER_WAVE = 2**24
 _FAISS_BEAM_WIDTH = 256  # only for programs that search the file with FAISS itself
 

@@ -77,7 +77,19 @@ def check_replaces(root: Path, new: storage.Manifest) -> None:
 
 
 def rollback(index: str | os.PathLike[str]) -> Info:
-    """Make the newest whole version before the current one current again."""
+    """Make the newest whole version before the current one current again.
+
+    Raises `BuildError` if there is no earlier version or the folder cannot be written, and
+    `InvalidIndexError` if the folder is no index or every earlier version is damaged.
+
+    >>> from nearword.index_builder import build
+    >>> build((["cat", "dog"], [[1.0, 0.0], [1.0, 1.0]]), "pets").version
+    1
+    >>> build((["cat", "dog"], [[1.0, 0.0], [0.0, 1.0]]), "pets").version
+    2
+    >>> rollback("pets").version
+    1
+    """
     root = Path(index)
     folder.current_version(root)  # before the lock file is put in what may be no index
     try:

@@ -18,6 +18,7 @@ from nearword.index_builder.writer import Writer
 
 EXACT_UP_TO = 20_000
 """Up to this many words, a scan is about as fast as a walk."""
+# A judgement between build time and the share of queries that a stored list answers.
 DEFAULT_STORED_LISTS = 20_000
 
 # The first words are asked for most, so their lists are exact, up to this many multiplications:

@@ -11,6 +11,9 @@ from nearword.index.parallel import ordered_map
 from nearword.index.searcher import Searcher
 from nearword.index_builder.workloads import Sampler, Workload
 
+# The numbers below are judgements. They decide how long tuning takes and how fast the walk ends up;
+# whatever they are, a result is accepted only if fresh queries confirm its recall.
+
 # A deeper ranking averages over more results, so it needs fewer queries for the same certainty.
 _QUERIES = {10: 500, 100: 80, 1000: 16}
 _SLACKS = [round(1 + 0.02 * 1.07**step, 4) for step in range(75)]  # 1.02 to 4
@@ -30,7 +33,14 @@ class Tuner:
         self._limit = searcher.visit_limit(size)
 
     def tune(self, shape: Shape, depth: int) -> tuple[Tuned, dict[str, float]] | None:
-        """The effort, and its recall on queries that it was not tuned on; None to scan."""
+        """The effort, and its recall on queries that it was not tuned on; None to scan.
+
+        The effort has two parts. The slack says how far beyond its kth best result a walk keeps
+        looking. The ramp is the number of visits over which the slack grows to its full value, so
+        that an easy query ends sooner. This finds the least slack that is enough, then the longest
+        ramp, and tries the pair on fresh queries. If those fall short of the goal, they join the
+        workloads and it starts over.
+        """
         workloads = list(self._sampler.draw(shape, _QUERIES[depth], depth).values())
         for _ in range(_ATTEMPTS):
             slack = self._least_slack(shape, depth, workloads)
@@ -63,6 +73,7 @@ class Tuner:
     def _longest_ramp(
         self, shape: Shape, depth: int, workloads: list[Workload], slack: float
     ) -> int:
+        """Bisect for the longest ramp at which no workload misses more than is allowed."""
         allowed, low, high = (1 - self._goal) * _RAMP_SHARE, 0, len(_RAMPS)
         # Visits grow more slowly than the depth does.
         ramps = [0] + [round(ramp * 10 * (depth / 10) ** 0.6) for ramp in _RAMPS]

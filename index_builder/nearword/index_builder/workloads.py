@@ -9,7 +9,9 @@ from nearword.index.arrays import Floats, Rows, normalised
 from nearword.index.graph import MOST_TERMS, Shape
 from nearword.index.selection import NO_ROWS, Queries
 
+# Scores this close count as equal when measuring recall: a few float32 steps near 1.
 _TIE = 1e-6
+# In an analogy of related words, b is one of this many nearest to a. A judgement.
 _NEAR = 10
 
 

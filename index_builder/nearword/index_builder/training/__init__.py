@@ -17,6 +17,7 @@ from nearword.index_builder.training import corpus as corpora
 from nearword.index_builder.training import matrix
 
 MAX_WINDOW = 100
+# In a corpus of fewer words, even those seen once are kept by default. A judgement.
 _SMALL_CORPUS = 100_000
 _ROW = re.compile(rb"\S+(?: -?[0-9][-+.e0-9]*+)++\n")
 _WHOLE_NUMBERS = re.compile(rb"[0-9 ]+\n")
@@ -40,6 +41,13 @@ def train(
     left out; by default that is 5, or 1 in a corpus of under 100,000 words.
 
     An existing file at `vectors` is replaced only if it is GloVe text too.
+
+    Raises `InputFileError` if the corpus is refused, and `BuildError` for a bad option or a file
+    that cannot be written.
+
+    >>> _ = Path("corpus.txt").write_text("The cat sat. The dog sat. A dog ran.")
+    >>> train("corpus.txt", "vectors.txt", window=1, dim=2)
+    (6, 2)
     """
     if not (1 <= window <= MAX_WINDOW and 0 <= dim <= MAX_DIMENSION):
         raise BuildError(f"window must be 1 to {MAX_WINDOW}, and dim 0 to {MAX_DIMENSION:,}")
