@@ -17,10 +17,10 @@ def test_blocks_ties_and_bans_give_what_a_full_sort_gives(size, queries, k, step
     # Small whole numbers make products exact, and ties common.
     columns = rng.integers(-4, 5, (3, size)).astype(np.float32)
     asked = rng.integers(-4, 5, (queries, 3)).astype(np.float32)
-    banned = np.unique(rng.integers(size + 5, size=size // 3))  # some lie beyond the pool
-    pool = scan.Pool(columns, np.ones(size), banned)
+    banned = np.unique(rng.integers(size + 5, size=size // 3))  # some lie beyond the candidates
+    candidates = scan.Candidates(columns, np.ones(size), banned)
 
-    rows, scores = scan.best(scoring.cosines(asked), queries, pool, k, step)
+    rows, scores = scan.best(scoring.cosines(asked), queries, candidates, k, step)
 
     products = asked @ columns
     products[:, banned[banned < size]] = -np.inf

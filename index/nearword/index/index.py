@@ -29,6 +29,17 @@ class Index:
 
     u(w) is a word's unit vector, and r(w) its vector as the source file gave it. A ranking is a
     list of `Neighbour`, best first; `nearword.arguments.RankingOptions` lists its options.
+
+    A query raises `InvalidQueryError` for an argument of the wrong type or out of range, besides
+    what its own docstring lists. Every error is in `nearword.errors`.
+
+    The examples of the methods use this index:
+
+    >>> from nearword.index_builder import build
+    >>> names = ["man", "woman", "king", "queen", "apple"]
+    >>> vectors = [[1.0, 1, 0], [1, -1, 0], [1, 1, 1], [1, -1, 1], [-2, 0, 0]]
+    >>> _ = build((names, vectors), "royals")
+    >>> words = Index.open("royals")
     """
 
     def __init__(self, version: storage.Version, number: int) -> None:
@@ -42,7 +53,14 @@ class Index:
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], version: int | None = None) -> Self:
-        """Open the current version of an index folder, or the one named, and verify its files."""
+        """Open the current version of an index folder, or the one named, and verify its files.
+
+        Raises `InvalidIndexError` if the folder is no index, lacks that version, is damaged, or
+        comes from a later release.
+
+        >>> Index.open("royals", version=1).info().size
+        5
+        """
         root = Path(path)
         chosen = folder.numbered_version(root, version) if version else folder.current_version(root)
         try:
@@ -54,42 +72,90 @@ class Index:
             return cls.open(root)
 
     def stored_spelling(self, word: str) -> str | None:
-        """The word of the vocabulary that this one is looked up as, if any."""
+        """The word of the vocabulary that this one is looked up as, if any.
+
+        A word is tried as typed, in either Unicode form, with straight apostrophes, and then in
+        lower case.
+
+        >>> words.stored_spelling("King"), words.stored_spelling("pear")
+        ('king', None)
+        """
         row = self._vocabulary.find(word)
         return None if row < 0 else self._vocabulary.words((row,))[0]
 
     def info(self) -> Info:
-        """Size, dimension, version, kind and measured recall."""
+        """Size, dimension, version, kind and measured recall.
+
+        >>> info = words.info()
+        >>> info.size, info.dimension, info.version, info.kind
+        (5, 3, 1, 'exact')
+        """
         return self._info
 
     def contains(self, word: str) -> bool:
-        """Whether queries accept this word."""
+        """Whether queries accept this word.
+
+        >>> words.contains("King"), "pear" in words
+        (True, False)
+        """
         return self._vocabulary.find(word) >= 0
 
     __contains__ = contains
 
     def vocabulary(self, start: int = 0, stop: int | None = None) -> list[str]:
-        """The words in file order: all, or those of rows `start` up to `stop`."""
+        """The words in file order: all, or those of rows `start` up to `stop`.
+
+        >>> words.vocabulary(1, 3)
+        ['woman', 'king']
+        """
         return self._vocabulary.words(arguments.span(start, stop, self._info.size))
 
     def vectors(self, words: Iterable[str], unit: bool = False) -> NDArray[np.float32]:
-        """r(w) of each word, or u(w), as the rows of an array."""
+        """r(w) of each word, or u(w), as the rows of an array.
+
+        Raises `UnknownWordError` if a word is unknown.
+
+        >>> words.vectors(["apple"]).tolist()
+        [[-2.0, 0.0, 0.0]]
+        >>> words.vectors(["apple"], unit=True).tolist()
+        [[-1.0, 0.0, 0.0]]
+        """
         return self._vectors(self._vocabulary.rows(arguments.items(words, "words")), unit)
 
     def similarity(self, a: str, b: str) -> float:
-        """u(a)·u(b)."""
+        """The cosine of two words, u(a)·u(b), from -1 to 1.
+
+        Raises `UnknownWordError` if a word is unknown.
+
+        >>> round(words.similarity("man", "king"), 2)
+        0.82
+        """
         first, second = self._vocabulary.rows((a, b))
         return scoring.cosine(self._unit[first], self._unit[second])
 
     def offset_similarity(self, first: Sequence[str], second: Sequence[str]) -> float:
-        """For pairs (a, b) and (c, d), the cosine of r(a) - r(b) with r(c) - r(d)."""
+        """For pairs (a, b) and (c, d), the cosine of r(a) - r(b) with r(c) - r(d).
+
+        Raises `UnknownWordError` if a word is unknown, and `InvalidQueryError` if the two words of
+        a pair have the same vector.
+
+        >>> round(words.offset_similarity(("man", "woman"), ("king", "queen")), 2)
+        1.0
+        """
         rows = self._vocabulary.rows(arguments.group(first, 2) + arguments.group(second, 2))
         return scoring.cosine(
             self._sum(rows[:2], subtract=True), self._sum(rows[2:], subtract=True)
         )
 
     def set_similarity(self, words: Iterable[str], others: Iterable[str]) -> float:
-        """The cosine of the two means of r."""
+        """The cosine of the mean r(w) of one set of words with that of another.
+
+        Raises `UnknownWordError` if a word is unknown, and `InvalidQueryError` if a set is empty or
+        its vectors cancel.
+
+        >>> round(words.set_similarity(["man", "woman"], ["king", "queen"]), 2)
+        0.71
+        """
         words, others = arguments.items(words, "words"), arguments.items(others, "others")
         if not words or not others:
             raise InvalidQueryError("each set needs at least one word")
@@ -97,7 +163,14 @@ class Index:
         return scoring.cosine(self._sum(rows[: len(words)]), self._sum(rows[len(words) :]))
 
     def odd_one_out(self, words: Iterable[str]) -> str:
-        """The word, as typed, with the lowest cosine to the mean of u."""
+        """The word, as typed, with the lowest cosine to the mean of u.
+
+        Raises `UnknownWordError` if a word is unknown, and `InvalidQueryError` if there are fewer
+        than three words or their vectors cancel.
+
+        >>> words.odd_one_out(["man", "king", "apple", "queen"])
+        'apple'
+        """
         words = arguments.items(words, "words")
         if len(words) < 3:
             raise InvalidQueryError("an odd one out needs at least three words")
@@ -106,13 +179,27 @@ class Index:
         return words[int(units.dot(mean).argmin())]
 
     def rank(self, a: str, b: str) -> int:
-        """1 + the number of other words strictly closer to a than b is."""
+        """1 + the number of other words strictly closer to a than b is.
+
+        Raises `UnknownWordError` if a word is unknown.
+
+        >>> words.rank("king", "man"), words.rank("king", "queen")
+        (1, 2)
+        """
         return self._ranker.rank(*self._vocabulary.rows((a, b)))
 
     def neighbours(
         self, word: str, k: int = 10, **options: Unpack[RankingOptions]
     ) -> list[Neighbour]:
-        """Rank by cosine with the word, leaving it out."""
+        """The k words w with the highest u(word)·u(w), leaving out the word itself.
+
+        Raises `UnknownWordError` if an input or a word of a filter is unknown.
+
+        >>> [(word, round(score, 2)) for word, score in words.neighbours("king", k=2)]
+        [('man', 0.82), ('queen', 0.33)]
+        >>> words.neighbours("king", exclude=["man"])[0].word
+        'queen'
+        """
         (row,), selection = self._resolve((word,), k, options)
         return self._ranker.neighbours(row, selection)
 
@@ -129,6 +216,13 @@ class Index:
 
         `add` scores the cosine with u(b) - u(a) + u(c). `mul` scores s(b)·s(c) / (s(a) + 1e-6),
         where s = (1 + cosine) / 2. `direction` scores the cosine of r(b) - r(a) with r(w) - r(c).
+
+        Raises `UnknownWordError` if an input or a word of a filter is unknown, and
+        `InvalidQueryError` if the query has no direction, as when a and b are one word under
+        `direction`.
+
+        >>> words.analogy("man", "king", "woman", k=1)[0].word
+        'queen'
         """
         method = arguments.method(method)
         rows, selection = self._resolve((a, b, c), k, options)
@@ -149,6 +243,12 @@ class Index:
         """Rank by cosine with the positive minus the negative u(w), leaving out the inputs.
 
         An item is a word or (word, weight).
+
+        Raises `UnknownWordError` if an input or a word of a filter is unknown, and
+        `InvalidQueryError` if there are no words or they cancel.
+
+        >>> words.most_similar(["king", "woman"], [("man", 0.5)], k=1)[0].word
+        'queen'
         """
         words, weights = arguments.terms(positive, "positive")
         if not isinstance(negative, tuple) or negative:
@@ -165,7 +265,14 @@ class Index:
     def search(
         self, vector: Iterable[float], k: int = 10, **options: Unpack[RankingOptions]
     ) -> list[Neighbour]:
-        """Rank by cosine with any vector."""
+        """The k words w with the highest cosine of u(w) with any vector.
+
+        Raises `InvalidQueryError` if the vector is zero, is not finite or has another dimension
+        than the index, and `UnknownWordError` if a word of a filter is unknown.
+
+        >>> words.search([-5, 0, 0], k=1)
+        [Neighbour(word='apple', score=1.0)]
+        """
         query = arguments.vector(vector)
         if len(query) != self._info.dimension:
             raise InvalidQueryError(
@@ -177,11 +284,25 @@ class Index:
     def vectors_many(
         self, words: Iterable[str], unit: bool = False
     ) -> list[NDArray[np.float32] | NearwordError]:
-        """`vectors`, one array for each word. An item that failed is its error."""
+        """`vectors`, as one array for each word.
+
+        An item that failed is its error, which is not raised.
+
+        >>> apple, pear = words.vectors_many(["apple", "pear"])
+        >>> apple.tolist(), type(pear).__name__
+        ([-2.0, 0.0, 0.0], 'UnknownWordError')
+        """
         return self._batch(words, 1, lambda rows: self._vectors(rows[:, 0], unit))
 
     def similarity_many(self, pairs: Iterable[Sequence[str]]) -> list[float | NearwordError]:
-        """`similarity` of each pair. An item that failed is its error."""
+        """`similarity` of each pair.
+
+        An item that failed is its error, which is not raised.
+
+        >>> known, unknown = words.similarity_many([("man", "king"), ("man", "pear")])
+        >>> round(known, 2), type(unknown).__name__
+        (0.82, 'UnknownWordError')
+        """
 
         def answer(rows: Rows) -> Any:
             products = np.einsum("ij,ij->i", self._unit[rows[:, 0]], self._unit[rows[:, 1]])
@@ -192,7 +313,14 @@ class Index:
     def neighbours_many(
         self, words: Iterable[str], k: int = 10, **options: Unpack[RankingOptions]
     ) -> list[list[Neighbour] | NearwordError]:
-        """`neighbours` of each word. An item that failed is its error."""
+        """`neighbours` of each word.
+
+        An item that failed is its error. A bad option, such as an unknown word in a filter, fails
+        the whole batch and is raised.
+
+        >>> [best.word for (best,) in words.neighbours_many(["king", "queen"], k=1)]
+        ['man', 'woman']
+        """
         _, selection = self._resolve((), k, options)
         rank = self._ranker.neighbours_many
         return self._batch(words, 1, lambda rows: rank(rows[:, 0], selection))
@@ -204,7 +332,15 @@ class Index:
         method: Method = "add",
         **options: Unpack[RankingOptions],
     ) -> list[list[Neighbour] | NearwordError]:
-        """`analogy` of each (a, b, c). An item that failed is its error."""
+        """`analogy` of each (a, b, c).
+
+        An item that failed is its error. A bad option, such as an unknown word in a filter, fails
+        the whole batch and is raised.
+
+        >>> triples = [("man", "king", "woman"), ("king", "man", "queen")]
+        >>> [best.word for (best,) in words.analogy_many(triples, k=1)]
+        ['queen', 'woman']
+        """
         method = arguments.method(method)
         _, selection = self._resolve((), k, options)
         return self._batch(triples, 3, lambda rows: self._analogies(rows, method, selection))

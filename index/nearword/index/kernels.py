@@ -71,7 +71,7 @@ class Scratch(NamedTuple):
     estimates: Array  # 3 rows, for a block of a scan
 
 
-class Pool(NamedTuple):
+class AllowedRows(NamedTuple):
     """The rows that may be results."""
 
     stop: int  # only rows below this
@@ -295,26 +295,28 @@ def _holds(rows: Array, row: int) -> bool:
 
 
 @_inlined
-def _is_left_out(pool: Pool, inputs: Array, row: int) -> bool:
+def _is_left_out(allowed: AllowedRows, inputs: Array, row: int) -> bool:
     is_input = False
     for given in inputs:
         is_input |= given == row
-    return is_input or row >= pool.stop or _holds(pool.banned, row)
+    return is_input or row >= allowed.stop or _holds(allowed.banned, row)
 
 
 @_inlined
-def _qualifies(pool: Pool, inputs: Array, row: int) -> bool:
-    return not _is_left_out(pool, inputs, row) and (len(pool.among) == 0 or _holds(pool.among, row))
+def _qualifies(allowed: AllowedRows, inputs: Array, row: int) -> bool:
+    return not _is_left_out(allowed, inputs, row) and (
+        len(allowed.among) == 0 or _holds(allowed.among, row)
+    )
 
 
 @_inlined
-def _pool_size(pool: Pool) -> int:
-    return len(pool.among) if len(pool.among) else pool.stop
+def _allowed_count(allowed: AllowedRows) -> int:
+    return len(allowed.among) if len(allowed.among) else allowed.stop
 
 
 @_inlined
-def _pool_row(pool: Pool, at: int) -> int:
-    return np.int64(pool.among[at]) if len(pool.among) else at  # type: ignore[return-value]
+def _allowed_row(allowed: AllowedRows, at: int) -> int:
+    return np.int64(allowed.among[at]) if len(allowed.among) else at  # type: ignore[return-value]
 
 
 # The walk
@@ -413,7 +415,7 @@ def _walk(
     scratch: Scratch,
     query: _Query,
     inputs: Array,
-    pool: Pool,
+    allowed: AllowedRows,
     parameters: SearchParameters,
 ) -> tuple[int, int, int]:
     """Follow links outwards from the starting rows, always from the nearest rows not yet followed.
@@ -442,7 +444,7 @@ def _walk(
             admitted[entry, 1], admitted[entry, 2] = bucket, firsts[bucket]
             firsts[bucket] = entry + 1
             nearest, farthest = min(nearest, bucket), max(farthest, bucket)
-            is_result = (bucket <= kth) & _qualifies(pool, inputs, row)
+            is_result = (bucket <= kth) & _qualifies(allowed, inputs, row)
             results[bucket] += is_result
             within_kth += is_result
         entries = close
@@ -472,7 +474,13 @@ def _walk(
 
 @_inlined
 def _rescore(
-    tables: Tables, scratch: Scratch, vector: Array, inputs: Array, pool: Pool, k: int, found: Any
+    tables: Tables,
+    scratch: Scratch,
+    vector: Array,
+    inputs: Array,
+    allowed: AllowedRows,
+    k: int,
+    found: Any,
 ) -> int:
     """Keep the k best, by true cosine, of the contenders that a walk found."""
     (_, entries, last_bucket), rows, chosen, kept = found, scratch.visited, 0, 0
@@ -483,7 +491,7 @@ def _rescore(
         _prefetch(tables.unit, rows[at])
         _prefetch(tables.offsets, rows[at])
     for row in rows[:chosen]:
-        if _qualifies(pool, inputs, row):
+        if _qualifies(allowed, inputs, row):
             kept = _keep(scratch.best, kept, k, _key(-_dot(tables.unit[row], vector), row))
     return kept
 
@@ -492,12 +500,14 @@ def _rescore(
 
 
 @_inlined
-def _estimate_block(tables: Tables, query: _Query, pool: Pool, start: int, out: Array) -> None:
-    """Estimate the distances of the pool's rows, from position `start` until `out` is full."""
-    if len(pool.among):
+def _estimate_block(
+    tables: Tables, query: _Query, allowed: AllowedRows, start: int, out: Array
+) -> None:
+    """Estimate the distances of the allowed rows, from position `start` until `out` is full."""
+    if len(allowed.among):
         for at in range(len(out)):
-            _prefetch(tables.codes, pool.among[min(start + at + 16, len(pool.among) - 1)])
-            out[at] = _estimate(query, tables.codes[np.uint32(pool.among[start + at])])
+            _prefetch(tables.codes, allowed.among[min(start + at + 16, len(allowed.among) - 1)])
+            out[at] = _estimate(query, tables.codes[np.uint32(allowed.among[start + at])])
     else:
         for at in range(len(out)):
             out[at] = _estimate(query, tables.codes[np.uint32(start + at)])
@@ -510,7 +520,7 @@ def _scan(
     query: _Query,
     vector: Array,
     inputs: Array,
-    pool: Pool,
+    allowed: AllowedRows,
     k: int,
 ) -> int:
     """Keep exactly the k best: score every row whose estimate leaves it a chance.
@@ -519,15 +529,15 @@ def _scan(
     distance plus the most that an estimate can be wrong by. A row estimated beyond that cannot be
     among the k best, so its float32 vector is never read. Gives the number of rows kept.
     """
-    best, size, kept, reach = scratch.best, _pool_size(pool), 0, _FAR
+    best, size, kept, reach = scratch.best, _allowed_count(allowed), 0, _FAR
     for start in range(0, size, scratch.estimates.shape[1]):
         estimates = scratch.estimates[0][: size - start]
-        _estimate_block(tables, query, pool, start, estimates)
+        _estimate_block(tables, query, allowed, start, estimates)
         for at in range(len(estimates)):
             if estimates[at] > reach:
                 continue
-            row = _pool_row(pool, start + at)
-            if not _is_left_out(pool, inputs, row):
+            row = _allowed_row(allowed, start + at)
+            if not _is_left_out(allowed, inputs, row):
                 kept = _keep(best, kept, k, _key(-_dot(tables.unit[row], vector), row))
                 if kept == k:
                     kth = np.float32(1) + _cost(~best[0])
@@ -562,14 +572,14 @@ def _write_results(tables: Tables, scratch: Scratch, first: int, kept: int, writ
 def search(
     tables: Tables,
     scratch: Scratch,
-    pool: Pool,
+    allowed: AllowedRows,
     parameters: SearchParameters,
     k: int,
     queries: int,
     terms: int,
     is_sum: bool,
 ) -> int:
-    """Rank the pool by cosine with each query: by a walk, or exactly if its limit is 0.
+    """Rank the allowed rows by cosine with each query: by a walk, or exactly if its limit is 0.
 
     Each query has `terms` inputs, which are left out. It is their weighted sum, or else its vector
     is given. Gives the length of the results' text.
@@ -585,25 +595,27 @@ def search(
             continue
         query = _prepare(tables, vector, scratch.multipliers[0])
         if parameters.limit:
-            found = _walk(tables, scratch, query, inputs, pool, parameters)
+            found = _walk(tables, scratch, query, inputs, allowed, parameters)
             scratch.visits[number], kept = found[:2]
             if kept != GAVE_UP:
-                kept = _rescore(tables, scratch, vector, inputs, pool, k, found)
+                kept = _rescore(tables, scratch, vector, inputs, allowed, k, found)
         else:
-            kept = _scan(tables, scratch, query, vector, inputs, pool, k)
+            kept = _scan(tables, scratch, query, vector, inputs, allowed, k)
         scratch.counts[number] = kept
         written = _write_results(tables, scratch, number * k, kept, written)
     return written
 
 
 @_entry_point
-def count_closer(tables: Tables, scratch: Scratch, pool: Pool, row: int, other: int) -> int:
-    """How many rows of the pool, besides `row`, are strictly closer to it than `other` is.
+def count_closer(
+    tables: Tables, scratch: Scratch, allowed: AllowedRows, row: int, other: int
+) -> int:
+    """How many allowed rows, besides `row`, are strictly closer to it than `other` is.
 
     A row whose estimate is nearer than `other` by more than an estimate can be wrong is counted at
     once, and one that much farther is passed over. Only the rows between are scored in float32.
     """
-    vector, size, closer = tables.unit[row], _pool_size(pool), 0
+    vector, size, closer = tables.unit[row], _allowed_count(allowed), 0
     query = _prepare(tables, vector, scratch.multipliers[0])
     score = _dot(tables.unit[other], vector)
     distance = np.float32(1) - score
@@ -611,11 +623,11 @@ def count_closer(tables: Tables, scratch: Scratch, pool: Pool, row: int, other: 
     least, most = distance - doubt, distance + doubt
     for start in range(0, size, scratch.estimates.shape[1]):
         estimates = scratch.estimates[0][: size - start]
-        _estimate_block(tables, query, pool, start, estimates)
+        _estimate_block(tables, query, allowed, start, estimates)
         doubtful = 0
         for at in range(len(estimates)):
-            rival = _pool_row(pool, start + at)
-            counts = (rival != row) & (rival != other) & (not _holds(pool.banned, rival))
+            rival = _allowed_row(allowed, start + at)
+            counts = (rival != row) & (rival != other) & (not _holds(allowed.banned, rival))
             closer += counts & (estimates[at] < least)
             scratch.visited[np.uint32(doubtful)] = rival
             doubtful += counts & (least <= estimates[at]) & (estimates[at] <= most)
@@ -658,7 +670,7 @@ def _bound(formula: int, estimates: Array, at: int, ratio: Any, along_c: Any, ma
 
 @_entry_point
 def shortlist(
-    tables: Tables, scratch: Scratch, pool: Pool, k: int, formula: int, lengths: Array
+    tables: Tables, scratch: Scratch, allowed: AllowedRows, k: int, formula: int, lengths: Array
 ) -> int:
     """List in `scratch.listed` every row that may be among an analogy's k best; give their number.
 
@@ -675,18 +687,18 @@ def shortlist(
     for query in queries:
         margin = max(margin, _doubt(query, tables.error, np.float32(2)))
     along_c, per_length = _dot(vectors[0], vectors[1]), 1 / lengths[inputs[2]]
-    listed, best, size = scratch.listed, scratch.best, _pool_size(pool)
+    listed, best, size = scratch.listed, scratch.best, _allowed_count(allowed)
     count, kept, floor, ratio = 0, 0, np.float32(-np.inf), np.float32(1)
     for start in range(0, size, estimates.shape[1]):
         block = min(estimates.shape[1], size - start)
         for which in range(3 if formula == MUL else 2):
-            _estimate_block(tables, queries[which], pool, start, estimates[which][:block])
+            _estimate_block(tables, queries[which], allowed, start, estimates[which][:block])
         for at in range(block):
-            row = _pool_row(pool, start + at)
+            row = _allowed_row(allowed, start + at)
             if formula == DIRECTION:
                 ratio = np.float32(min(lengths[row] * per_length, 1e15))
             most = _bound(formula, estimates, at, ratio, along_c, margin)
-            if most < floor or _is_left_out(pool, inputs, row):
+            if most < floor or _is_left_out(allowed, inputs, row):
                 continue
             if count == len(listed):
                 return GAVE_UP

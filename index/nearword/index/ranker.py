@@ -28,6 +28,7 @@ Ranking = list[Neighbour]
 
 BYTES_PER_RESULT = 2**14  # naming one result takes as long as scanning this much
 _BYTES_PER_VISIT = 2**9
+# From this many exact queries on, one float32 matrix product replaces their scans. A judgement.
 _FEWEST_FOR_MATRIX_PRODUCT = 32
 _WORD = (1.0,)
 
@@ -85,8 +86,8 @@ class Ranker:
         searcher, k = self._searcher, selection.k
         found: Ranking | int | None
         if searcher and k <= MAX_K and not (selection.exact and cancellation.wants_short_steps()):
-            pool, parameters = self._plan(searcher, weights, selection)
-            found = searcher.one(inputs, weights, vector, pool, parameters, k)
+            allowed, parameters = self._plan(searcher, weights, selection)
+            found = searcher.one(inputs, weights, vector, allowed, parameters, k)
             if found == GAVE_UP:
                 return self.nearest(inputs, weights, vector, selection._replace(exact=True))
         else:
@@ -102,17 +103,17 @@ class Ranker:
         searcher, k, count = self._searcher, selection.k, len(queries.inputs)
         if not searcher or k > MAX_K:
             return self._scan_cosines(queries, selection)
-        pool, parameters = self._plan(searcher, queries.weights, selection)
+        allowed, parameters = self._plan(searcher, queries.weights, selection)
         if parameters is SCAN and _prefers_floats(count):
             return self._scan_cosines(queries, selection)
-        scanned = (len(pool.among) or pool.stop) * searcher.width
+        scanned = (len(allowed.among) or allowed.stop) * searcher.width
         work = (parameters.visits * _BYTES_PER_VISIT or scanned) + k * BYTES_PER_RESULT
         # A step of the float scan takes about as long as scanning 64 bytes for each of its scores.
         step = min(searcher.queries_per_call(k), max(1, 64 * _scores_per_step() // work))
 
         def search(part: slice) -> Any:
             cancellation.checkpoint()
-            return searcher.many(queries.part(part), pool, parameters, k)
+            return searcher.many(queries.part(part), allowed, parameters, k)
 
         # A server has a worker for each core already.
         each = map if cancellation.current() or count <= step else parallel.ordered_map
@@ -151,10 +152,10 @@ class Ranker:
         searcher, clamp = self._searcher, method != "mul"
         if not searcher or selection.k > MAX_K or _prefers_floats(len(rows)):
             return _spread(self._scan(scorer, rows, selection, clamp), valid)
-        pool, ranked = searcher.pool(selection), []
+        allowed, ranked = searcher.allowed_rows(selection), []
         for at, inputs in enumerate(rows.tolist()):
             cancellation.checkpoint()
-            listed = searcher.shortlist(method, inputs, vectors[at], pool, selection.k)
+            listed = searcher.shortlist(method, inputs, vectors[at], allowed, selection.k)
             narrowed = selection if listed is None else selection._replace(among=listed)
             ranked += self._scan(partial(scorer, first=at), rows[at : at + 1], narrowed, clamp)
         return _spread(ranked, valid)
@@ -175,13 +176,13 @@ class Ranker:
         """The rows that may be results, and how to search them."""
         k, exact, _, exclude, among, within_first = selection
         if exact or not self._graph:
-            return searcher.pool(selection), SCAN
+            return searcher.allowed_rows(selection), SCAN
         shape = "word" if weights is _WORD else graph.shape_of(weights)
         if exclude is NO_ROWS and among is None and not within_first:
             return searcher.everything, self._unfiltered_parameters(searcher, self._graph, shape, k)
-        pool = searcher.pool(selection)
-        limit = searcher.visit_limit(len(pool.among) or pool.stop)
-        return pool, self._graph.parameters(shape, k, selection.qualifying(self._size), limit)
+        allowed = searcher.allowed_rows(selection)
+        limit = searcher.visit_limit(len(allowed.among) or allowed.stop)
+        return allowed, self._graph.parameters(shape, k, selection.qualifying(self._size), limit)
 
     def _unfiltered_parameters(
         self, searcher: "Searcher", structure: Graph, shape: graph.Shape, k: int
@@ -214,23 +215,23 @@ class Ranker:
         clamp: bool = True,
     ) -> list[Ranking]:
         """Rank exactly, in float32. `scorer` gives the formula for a slice of the queries."""
-        pool = self._float_pool(selection)
+        candidates = self._candidates(selection)
         ranked = []
         for part in _parts(len(inputs), scan.QUERIES_PER_PASS):
             given, score = inputs[part].tolist(), _cancellable(scorer(part))
             depth = selection.k + inputs.shape[1]
-            rows, scores = scan.best(score, len(given), pool, depth, _scores_per_step())
+            rows, scores = scan.best(score, len(given), candidates, depth, _scores_per_step())
             for item in zip(rows.tolist(), scores.tolist(), given, strict=True):
                 ranked.append(self._named(*_finish(*item, selection.k, clamp), selection))
         return ranked
 
-    def _float_pool(self, selection: Selection) -> scan.Pool:
+    def _candidates(self, selection: Selection) -> scan.Candidates:
         stop, banned = selection.within_first or self._size, selection.exclude
         among = None if selection.among is None else selection.among[selection.among < stop]
         if among is None:
-            return scan.Pool(self.unit[:stop].T, self.lengths[:stop], banned)
+            return scan.Candidates(self.unit[:stop].T, self.lengths[:stop], banned)
         among = np.setdiff1d(among, banned, assume_unique=True) if len(banned) else among
-        return scan.Pool(self.unit.take(among, axis=0).T, self.lengths[among], NO_ROWS, among)
+        return scan.Candidates(self.unit.take(among, axis=0).T, self.lengths[among], NO_ROWS, among)
 
 
 def _prefers_floats(queries: int) -> bool:

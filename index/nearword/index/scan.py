@@ -19,7 +19,7 @@ _GROUPS = 1024
 _LOWEST = np.finfo(np.float32).min
 
 
-class Pool(NamedTuple):
+class Candidates(NamedTuple):
     """The words that a ranking draws from."""
 
     columns: Floats
@@ -30,31 +30,33 @@ class Pool(NamedTuple):
     """The row of each column, where that is not its position."""
 
 
-def best(scorer: Scorer, queries: int, pool: Pool, k: int, step: int = STEP) -> tuple[Rows, Floats]:
+def best(
+    scorer: Scorer, queries: int, candidates: Candidates, k: int, step: int = STEP
+) -> tuple[Rows, Floats]:
     """The k best rows and scores of each query. A score of -inf marks an empty place."""
-    k = min(k, len(pool.lengths))
+    k = min(k, len(candidates.lengths))
     if k == 0:
         return np.zeros((queries, 0), np.int64), np.zeros((queries, 0), np.float32)
     if queries == 1:
         # For one query the cost is in reading the vectors.
-        blocks = _blocks(scorer, pool, 4 * step // len(pool.columns) + 1)
+        blocks = _blocks(scorer, candidates, 4 * step // len(candidates.columns) + 1)
         scores = np.concatenate([block[0] for _, block in blocks])
         top = _top(scores, k)
         positions, scores = top[None], scores[top][None]
     else:
-        blocks = _blocks(scorer, pool, max(step // queries, k))
+        blocks = _blocks(scorer, candidates, max(step // queries, k))
         positions, scores = _top_of_blocks(blocks, queries, k)
-    return positions if pool.rows is None else pool.rows[positions], scores
+    return positions if candidates.rows is None else candidates.rows[positions], scores
 
 
-def _blocks(scorer: Scorer, pool: Pool, width: int) -> Iterator[tuple[int, Floats]]:
+def _blocks(scorer: Scorer, candidates: Candidates, width: int) -> Iterator[tuple[int, Floats]]:
     """Where each block starts, and its scores."""
-    for start in range(0, len(pool.lengths), width):
-        stop = min(start + width, len(pool.lengths))
-        scores = scorer(pool.columns[:, start:stop], pool.lengths[start:stop])
-        if len(pool.banned):
-            first, last = pool.banned.searchsorted((start, stop))
-            scores[:, pool.banned[first:last] - start] = -np.inf
+    for start in range(0, len(candidates.lengths), width):
+        stop = min(start + width, len(candidates.lengths))
+        scores = scorer(candidates.columns[:, start:stop], candidates.lengths[start:stop])
+        if len(candidates.banned):
+            first, last = candidates.banned.searchsorted((start, stop))
+            scores[:, candidates.banned[first:last] - start] = -np.inf
         yield start, scores
 
 

@@ -77,7 +77,7 @@ class Searcher:
             offsets,
         )
         self._lengths = version.array(storage.LENGTHS, self._size)
-        self.everything = kernels.Pool(self._size, NO_ROWS, NO_ROWS)
+        self.everything = kernels.AllowedRows(self._size, NO_ROWS, NO_ROWS)
         self._idle = [self._new_lease()]
         # Compiling, or loading from numba's cache, happens here and so never in a query.
         shared = self._tables, self._idle[0].scratch, self.everything
@@ -93,12 +93,12 @@ class Searcher:
         """
         return rows * (self.width + 32) // (3 * (self.width + 160))
 
-    def pool(self, selection: Selection) -> kernels.Pool:
+    def allowed_rows(self, selection: Selection) -> kernels.AllowedRows:
         stop, among = min(self._size, selection.within_first or self._size), selection.among
         if among is None:
-            return kernels.Pool(stop, selection.exclude, NO_ROWS)
+            return kernels.AllowedRows(stop, selection.exclude, NO_ROWS)
         among = among[: among.searchsorted(stop)]
-        return kernels.Pool(stop if len(among) else 0, selection.exclude, among)
+        return kernels.AllowedRows(stop if len(among) else 0, selection.exclude, among)
 
     def queries_per_call(self, k: int) -> int:
         return min(_QUERIES_PER_CALL, MAX_K // k)
@@ -108,7 +108,7 @@ class Searcher:
         inputs: Sequence[int],
         weights: Sequence[float],
         vector: Floats | None,
-        pool: kernels.Pool,
+        allowed: kernels.AllowedRows,
         parameters: SearchParameters,
         k: int,
     ) -> list[Neighbour] | int:
@@ -123,7 +123,7 @@ class Searcher:
         else:
             scratch.vectors[0] = vector
         end = self._search(
-            self._tables, scratch, pool, parameters, k, 1, len(inputs), vector is None
+            self._tables, scratch, allowed, parameters, k, 1, len(inputs), vector is None
         )
         count: int = counts[0]
         found = count if count < 0 else ranking(_words(text[:end]), scores[:count].tolist())
@@ -131,9 +131,9 @@ class Searcher:
         return found
 
     def many(
-        self, queries: Queries, pool: kernels.Pool, parameters: SearchParameters, k: int
+        self, queries: Queries, allowed: kernels.AllowedRows, parameters: SearchParameters, k: int
     ) -> Found:
-        """Rank the pool for up to `queries_per_call` queries."""
+        """Rank the allowed rows for up to `queries_per_call` queries."""
         lease, (count, terms) = self._lease(), queries.inputs.shape
         scratch, is_sum = lease.scratch, queries.vectors is None
         rows, scores = (
@@ -144,15 +144,15 @@ class Searcher:
             scratch.weights[: count * terms] = queries.weights * count
         else:
             scratch.vectors[:count] = queries.vectors
-        end = self._search(self._tables, scratch, pool, parameters, k, count, terms, is_sum)
+        end = self._search(self._tables, scratch, allowed, parameters, k, count, terms, is_sum)
         counts, visits = scratch.counts[:count].copy(), scratch.visits[:count].copy()
         found = Found(rows.copy(), scores.copy(), counts, visits, scratch.text[:end].tobytes())
         self._idle.append(lease)
         return found
 
-    def count_closer(self, row: int, other: int, pool: kernels.Pool) -> int:
+    def count_closer(self, row: int, other: int, allowed: kernels.AllowedRows) -> int:
         lease = self._lease()
-        closer: int = self._count_closer(self._tables, lease.scratch, pool, row, other)
+        closer: int = self._count_closer(self._tables, lease.scratch, allowed, row, other)
         self._idle.append(lease)
         return closer
 
@@ -161,14 +161,14 @@ class Searcher:
         method: str,
         inputs: Sequence[int],
         vectors: Floats,
-        pool: kernels.Pool,
+        allowed: kernels.AllowedRows,
         k: int,
     ) -> Rows | None:
         """The rows that may be among an analogy's k best; None if there are too many to list."""
         lease = self._lease()
         scratch, formula = lease.scratch, kernels.MUL if method == "mul" else kernels.DIRECTION
         scratch.inputs[:3], scratch.vectors[:3] = inputs, vectors
-        count = self._shortlist(self._tables, scratch, pool, k, formula, self._lengths)
+        count = self._shortlist(self._tables, scratch, allowed, k, formula, self._lengths)
         rows: Rows | None = None if count == GAVE_UP else scratch.listed[:count].astype(np.int32)
         self._idle.append(lease)
         return rows

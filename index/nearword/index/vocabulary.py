@@ -12,8 +12,11 @@ from nearword.errors import Suggestions, UnknownWordError
 from nearword.index import cancellation, spelling, storage
 from nearword.index.arrays import Rows
 
+# The hash table is a third full, so lookups seldom collide. This is part of the stored format.
 _SLOTS_PER_WORD = 3
 _WORDS_PER_STEP = 4096
+# For suggestions: how many words to sample for their letters and decorations, how many to suggest,
+# and for how many unknown words. Each is a judgement.
 _SAMPLE = 1000
 _SUGGESTIONS = 3
 _WORDS_WITH_SUGGESTIONS = 3

@@ -100,8 +100,10 @@ def exact_search(
     unit: Floats, lengths: Floats, vectors: Floats, inputs: Rows, k: int
 ) -> tuple[Rows, Floats]:
     """The k best rows and scores of each query, without its inputs."""
-    pool = scan.Pool(unit.T, lengths, NO_ROWS)
-    rows, scores = scan.best(scoring.cosines(vectors), len(vectors), pool, k + inputs.shape[1])
+    candidates = scan.Candidates(unit.T, lengths, NO_ROWS)
+    rows, scores = scan.best(
+        scoring.cosines(vectors), len(vectors), candidates, k + inputs.shape[1]
+    )
     is_input = (rows[:, :, None] == inputs[:, None, :]).any(axis=2)
     kept = is_input.argsort(axis=1, kind="stable")[:, :k]
     return np.take_along_axis(rows, kept, 1), np.take_along_axis(scores, kept, 1)
