@@ -14,10 +14,7 @@ from nearword import arguments
 from nearword.v1 import credentials
 
 if TYPE_CHECKING:
-    from nearword.client import Client
-    from nearword.index import Index
-
-    Words = Index | Client
+    from nearword.protocols import WordVectors
 
 Command = Callable[..., None]
 
@@ -103,7 +100,7 @@ def _opened(
     name: str | None,
     token_file: Path | None,
     **options: Any,
-) -> Iterator["Words"]:
+) -> Iterator["WordVectors"]:
     if name is not None and server is None:
         raise click.UsageError("--name chooses among the indexes of a --server.")
     if index is not None and server is None:
