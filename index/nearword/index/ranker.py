@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 Ranking = list[Neighbour]
 
 BYTES_PER_RESULT = 2**14  # naming one result takes as long as scanning this much
+# What one visit of a walk costs, in bytes scanned. A round figure; `Searcher.visit_limit` has the
+# measured times.
 _BYTES_PER_VISIT = 2**9
 # From this many exact queries on, one float32 matrix product replaces their scans. A judgement.
 _FEWEST_FOR_MATRIX_PRODUCT = 32

@@ -14,6 +14,7 @@ from nearword.index.arrays import Rows
 
 # The hash table is a third full, so lookups seldom collide. This is part of the stored format.
 _SLOTS_PER_WORD = 3
+# Words looked up between checks for cancellation. A judgement.
 _WORDS_PER_STEP = 4096
 # For suggestions: how many words to sample for their letters and decorations, how many to suggest,
 # and for how many unknown words. Each is a judgement.
