@@ -3,6 +3,7 @@
 import json
 import socket
 import sys
+import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -12,6 +13,7 @@ from typing import Any, TypedDict
 import grpc
 from grpc.experimental.gevent import init_gevent
 
+from nearword.client.interfaces import Channel, Rpc
 from nearword.errors import ConfigurationError, UnavailableError
 from nearword.v1 import credentials, wire
 from nearword.v1.addresses import Address
@@ -111,7 +113,7 @@ class Servers:
             return "ipv4:" + ",".join(map(str, found))
         return "ipv6:" + ",".join(f"[{h if ':' in h else '::ffff:' + h}]:{p}" for h, p in found)
 
-    def connect(self) -> "Channel":
+    def connect(self) -> Channel:
         _cooperate_with_gevent()
         _anchor()
         target, options = self._target(), list(self._options.items())
@@ -119,7 +121,7 @@ class Servers:
             channel = grpc.insecure_channel(target, options)
         else:
             channel = grpc.secure_channel(target, grpc.ssl_channel_credentials(*self._tls), options)
-        return Channel(channel, self.metadata, uses_dns=target.startswith("dns:"))
+        return GrpcChannel(channel, self.metadata, uses_dns=target.startswith("dns:"))
 
 
 def _cooperate_with_gevent() -> None:
@@ -138,26 +140,38 @@ def _anchor() -> grpc.Channel:
     return grpc.insecure_channel("unix:unused")
 
 
-class Channel:
-    """One connection to each server. gRPC hands each new stream to the next connected one."""
+class GrpcChannel:
+    """`interfaces.Channel` over gRPC, whose round robin places each new stream."""
 
     def __init__(
         self, channel: grpc.Channel, metadata: list[tuple[str, str]], uses_dns: bool
     ) -> None:
-        self.close = channel.close
-        self.open_streams: set[object] = set()
-        self.failing = False
-        """Whether the last stream to end was refused before it reached a server."""
+        self._channel = channel
         self._uses_dns = uses_dns
         self._created = time.monotonic()
         self._metadata = tuple(metadata)
         self._stream_calls: Any = channel.stream_stream(f"/{wire.SERVICE}/StreamCalls")
+        self._lock = threading.RLock()  # guards the two below; a finalizer may re-enter it
+        self._open_streams = 0
+        self._last_was_refused = False
 
     @property
     def needs_new_lookup(self) -> bool:
         """After failed DNS lookups gRPC waits up to two minutes. Only a new channel asks sooner."""
         due = time.monotonic() >= self._created + _LOOKUP_RETRY_SECONDS
-        return self._uses_dns and self.failing and due and not self.open_streams
+        with self._lock:
+            return self._uses_dns and due and self._last_was_refused and not self._open_streams
 
-    def stream(self, messages: Iterator[bytes]) -> Any:
-        return self._stream_calls(messages, metadata=self._metadata)
+    def stream(self, messages: Iterator[bytes]) -> Rpc:
+        rpc: Rpc = self._stream_calls(messages, metadata=self._metadata)
+        with self._lock:
+            self._open_streams += 1
+        return rpc
+
+    def stream_ended(self, refused: bool) -> None:
+        with self._lock:
+            self._open_streams -= 1
+            self._last_was_refused = refused
+
+    def close(self) -> None:
+        self._channel.close()

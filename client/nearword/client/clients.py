@@ -1,22 +1,19 @@
 """The two public clients."""
 
 import copy
-import functools
-from collections.abc import Callable, Coroutine, Iterable
-from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar, Unpack, cast
+from collections.abc import Iterable
+from typing import ClassVar, Self, Unpack
 
+from nearword.client.blocking import Blocking
 from nearword.client.channels import Security, Servers
-from nearword.client.mailboxes import LoopMailbox, Mailbox, ThreadMailbox
 from nearword.client.queries import Queries
 from nearword.client.transport import Transport
+from nearword.client.waiters import LoopWaiter, ThreadWaiter, Waiter
 from nearword.v1.addresses import DEFAULT_ADDRESS
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class _Base:
-    _mailbox: ClassVar[type[Mailbox]]
+    _waiter: ClassVar[type[Waiter]]
 
     def __init__(
         self,
@@ -30,19 +27,29 @@ class _Base:
 
         `address` is HOST:PORT, unix:PATH, or a list of HOST:PORT. Calls are spread over all healthy
         servers that it names. `timeout` is the seconds that a call may take, retries included; each
-        part of a large batch has that long.
+        part of a large batch has that long. `index` names one of the server's indexes, and the
+        default is its first.
+
+        Raises `ConfigurationError` for a bad address, timeout, or security argument.
         """
-        transport = Transport(Servers(address, **security), self._mailbox, timeout)
+        transport = Transport(Servers(address, **security), self._waiter, timeout)
         self._attach(transport.with_index(index))
 
     def with_index(self, name: str | None) -> Self:
-        """A view of this client, on the same connections, that asks another index."""
+        """A view of this client, on the same connections, that asks another index.
+
+        None means the server's first. The server is not asked yet, so an unknown name raises
+        `UnknownIndexError` only from a query. Raises `ConfigurationError` if it is not text.
+        """
         view = copy.copy(self)
         view._attach(self._transport.with_index(name))
         return view
 
     def with_timeout(self, timeout: float) -> Self:
-        """A view of this client, on the same connections, with another timeout."""
+        """A view of this client, on the same connections, with another timeout.
+
+        Raises `ConfigurationError` unless it is a number of seconds above 0, up to a day.
+        """
         view = copy.copy(self)
         view._attach(self._transport.with_timeout(timeout))
         return view
@@ -54,9 +61,10 @@ class _Base:
 class AsyncClient(_Base, Queries):
     """`Client` for asyncio: the same methods, awaited."""
 
-    _mailbox = LoopMailbox
+    _waiter = LoopWaiter
 
     async def close(self) -> None:
+        """Disconnect this client and its views. Later queries raise `ConfigurationError`."""
         self._transport.close()
 
     async def __aenter__(self) -> Self:
@@ -66,45 +74,27 @@ class AsyncClient(_Base, Queries):
         await self.close()
 
 
-def _blocking(
-    query: Callable[Concatenate[Queries, P], Coroutine[Any, Any, T]],
-) -> Callable[Concatenate["Client", P], T]:
-    @functools.wraps(query)
-    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        try:
-            query(self._queries, *args, **kwargs).send(None)
-        except StopIteration as done:
-            return cast(T, done.value)
-        raise AssertionError("a ThreadMailbox never suspends")
+class Client(_Base, Blocking, Queries):
+    """A server's index, with the methods, results and errors of `Index`. Safe across threads.
 
-    return method
+    Besides the errors that it lists, any query can raise:
 
+    - `UnavailableError`: no server could be reached before the timeout.
+    - `DeadlineExceededError`: a server was reached, but did not answer in time.
+    - `OverloadedError`: the server refused the call as too busy until the timeout.
+    - `AuthenticationError`: the server wants a token, or another one.
+    - `UnknownIndexError`: the server has no index of the chosen name.
+    - `ConfigurationError`: the client is closed, or the server is too old to choose an index.
+    - `ServerError`: the server failed.
+    """
 
-class Client(_Base):
-    """A server's index, with the methods, results and errors of `Index`. Safe across threads."""
+    _waiter = ThreadWaiter
 
-    _mailbox = ThreadMailbox
-
-    info = _blocking(Queries.info)
-    indexes = _blocking(Queries.indexes)
-    contains = __contains__ = _blocking(Queries.contains)
-    vocabulary = _blocking(Queries.vocabulary)
-    vectors = _blocking(Queries.vectors)
-    similarity = _blocking(Queries.similarity)
-    offset_similarity = _blocking(Queries.offset_similarity)
-    set_similarity = _blocking(Queries.set_similarity)
-    odd_one_out = _blocking(Queries.odd_one_out)
-    rank = _blocking(Queries.rank)
-    neighbours = _blocking(Queries.neighbours)
-    analogy = _blocking(Queries.analogy)
-    most_similar = _blocking(Queries.most_similar)
-    search = _blocking(Queries.search)
-    vectors_many = _blocking(Queries.vectors_many)
-    similarity_many = _blocking(Queries.similarity_many)
-    neighbours_many = _blocking(Queries.neighbours_many)
-    analogy_many = _blocking(Queries.analogy_many)
+    def __contains__(self, word: str) -> bool:
+        return self.contains(word)
 
     def close(self) -> None:
+        """Disconnect this client and its views. Later queries raise `ConfigurationError`."""
         self._transport.close()
 
     def __enter__(self) -> Self:

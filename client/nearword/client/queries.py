@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from nearword import arguments
 from nearword.arguments import Method, RankingOptions, Term
+from nearword.client.blocking import query
 from nearword.client.transport import ROUNDS, Transport
-from nearword.errors import NearwordError, UnknownWordError
+from nearword.errors import ConfigurationError, InvalidQueryError, NearwordError, UnknownWordError
 from nearword.results import Info, Neighbour, ranking
 from nearword.v1 import limits, wire
 from nearword.v1 import nearword_pb2 as pb
@@ -26,28 +27,49 @@ _VECTORS_OF_ANY_DIMENSION = 60
 
 
 class Queries:
-    """See `nearword.index.Index` for the formulas."""
+    """See `nearword.index.Index` for the formulas, and `Client` for the errors of any query.
+
+    To add a query to both clients, write one `@query` method here.
+    """
 
     _transport: Transport
 
+    @query
     async def info(self) -> Info:
-        """Size, dimension, version, kind and measured recall."""
+        """Size, dimension, version, kind and measured recall.
+
+        Raises only the errors that `Client` lists for every query.
+        """
         return wire.unpack_info(await self._transport.call("GetInfo", pb.GetInfoRequest()))
 
+    @query
     async def indexes(self) -> dict[str, Info]:
-        """The `info` of each of the server's indexes, by name. The default comes first."""
-        response = await self._transport.with_index(None).call(
-            "ListIndexes", pb.ListIndexesRequest()
-        )
+        """The `info` of each of the server's indexes, by name. The default comes first.
+
+        Raises `ConfigurationError` if the server is too old to have named indexes.
+        """
+        transport = self._transport.with_index(None)
+        try:
+            response = await transport.call("ListIndexes", pb.ListIndexesRequest())
+        except InvalidQueryError:  # the request has no arguments, so the method is unknown
+            raise ConfigurationError("the server is too old to list indexes; upgrade it") from None
         return {info.index: wire.unpack_info(info) for info in response.indexes}
 
+    @query
     async def contains(self, word: str) -> bool:
-        """Whether queries accept this word."""
+        """Whether queries accept this word.
+
+        Raises `InvalidQueryError` for a word that is not text.
+        """
         request = pb.CheckWordRequest(word=arguments.word(word))
         return bool((await self._transport.call("CheckWord", request)).known)
 
+    @query
     async def vocabulary(self, start: int = 0, stop: int | None = None) -> list[str]:
-        """The words in file order: all, or those of rows `start` up to `stop`."""
+        """The words in file order: all, or those of rows `start` up to `stop`.
+
+        Raises `InvalidQueryError` for bounds that are not integers.
+        """
         for _ in range(ROUNDS):
             info = await self.info()
             span = arguments.span(start, stop, info.size)
@@ -63,8 +85,13 @@ class Queries:
                 return [word for page in pages for word in page]
         raise self._transport.unsettled()
 
+    @query
     async def vectors(self, words: Iterable[str], unit: bool = False) -> NDArray[np.float32]:
-        """The vector of each word, as the rows of an array."""
+        """The vector of each word, as the rows of an array.
+
+        Raises `UnknownWordError` for unknown words, and `InvalidQueryError` for a word that is not
+        text.
+        """
         words = arguments.words(words, "words")
         parts = _parts(words, await self._vectors_per_part(len(words)))
         try:
@@ -86,41 +113,71 @@ class Queries:
             raise UnknownWordError(unknown, error.suggestions, error.examples) from None
         return np.concatenate(found)
 
+    @query
     async def similarity(self, a: str, b: str) -> float:
-        """The cosine of two words."""
+        """The cosine of two words.
+
+        Raises `UnknownWordError` for unknown words, and `InvalidQueryError` for a word that is not
+        text.
+        """
         request = pb.GetSimilarityRequest(a=arguments.word(a), b=arguments.word(b))
         return float((await self._transport.call("GetSimilarity", request)).score)
 
+    @query
     async def offset_similarity(self, first: Sequence[str], second: Sequence[str]) -> float:
-        """For pairs (a, b) and (c, d), the cosine of a - b with c - d."""
+        """For pairs (a, b) and (c, d), the cosine of a - b with c - d.
+
+        Raises `UnknownWordError` for unknown words, and `InvalidQueryError` for a pair whose two
+        vectors are equal.
+        """
         (a, b), (c, d) = arguments.group(first, 2), arguments.group(second, 2)
         request = pb.GetOffsetSimilarityRequest(a=a, b=b, c=c, d=d)
         return float((await self._transport.call("GetOffsetSimilarity", request)).score)
 
+    @query
     async def set_similarity(self, words: Iterable[str], others: Iterable[str]) -> float:
-        """The cosine of the mean vectors of two sets of words."""
+        """The cosine of the mean vectors of two sets of words.
+
+        Raises `UnknownWordError` for unknown words, and `InvalidQueryError` for an empty set.
+        """
         request = pb.GetSetSimilarityRequest(
             words=arguments.words(words, "words"), others=arguments.words(others, "others")
         )
         return float((await self._transport.call("GetSetSimilarity", request)).score)
 
+    @query
     async def odd_one_out(self, words: Iterable[str]) -> str:
-        """The word, as typed, that is least like the rest."""
+        """The word, as typed, that is least like the rest.
+
+        Raises `UnknownWordError` for unknown words, and `InvalidQueryError` for fewer than three
+        words.
+        """
         request = pb.FindOddOneOutRequest(words=arguments.words(words, "words"))
         return str((await self._transport.call("FindOddOneOut", request)).word)
 
+    @query
     async def rank(self, a: str, b: str) -> int:
-        """1 + the number of other words strictly closer to a than b is."""
+        """1 + the number of other words strictly closer to a than b is.
+
+        Raises `UnknownWordError` for unknown words, and `InvalidQueryError` for a word that is not
+        text.
+        """
         request = pb.GetRankRequest(a=arguments.word(a), b=arguments.word(b))
         return int((await self._transport.call("GetRank", request)).rank)
 
+    @query
     async def neighbours(
         self, word: str, k: int = 10, **options: Unpack[RankingOptions]
     ) -> list[Neighbour]:
-        """Rank by cosine with the word, leaving it out."""
+        """Rank by cosine with the word, leaving it out.
+
+        Raises `UnknownWordError` for unknown words, and `InvalidQueryError` for a bad `k` or
+        option.
+        """
         request = pb.FindNeighboursRequest(**_selection(k, options), word=arguments.word(word))
         return _ranking(await self._transport.call("FindNeighbours", request))
 
+    @query
     async def analogy(
         self,
         a: str,
@@ -130,7 +187,11 @@ class Queries:
         method: Method = "add",
         **options: Unpack[RankingOptions],
     ) -> list[Neighbour]:
-        """Rank answers to "a is to b as c is to ?", leaving out a, b and c."""
+        """Rank answers to "a is to b as c is to ?", leaving out a, b and c.
+
+        Raises `UnknownWordError` for unknown words, and `InvalidQueryError` for a bad `k`, method
+        or option.
+        """
         request = pb.SolveAnalogyRequest(
             method=wire.ANALOGY_METHODS[arguments.method(method)],
             **_selection(k, options),
@@ -140,6 +201,7 @@ class Queries:
         )
         return _ranking(await self._transport.call("SolveAnalogy", request))
 
+    @query
     async def most_similar(
         self,
         positive: str | Iterable[Term],
@@ -147,7 +209,11 @@ class Queries:
         k: int = 10,
         **options: Unpack[RankingOptions],
     ) -> list[Neighbour]:
-        """Rank by cosine with positive minus negative words. An item may be (word, weight)."""
+        """Rank by cosine with positive minus negative words. An item may be (word, weight).
+
+        Raises `UnknownWordError` for unknown words, and `InvalidQueryError` for a bad `k` or
+        option, or terms that cancel out.
+        """
         request = pb.FindMostSimilarRequest(
             positive=_terms(positive, "positive"),
             negative=_terms(negative, "negative"),
@@ -155,18 +221,27 @@ class Queries:
         )
         return _ranking(await self._transport.call("FindMostSimilar", request))
 
+    @query
     async def search(
         self, vector: Iterable[float], k: int = 10, **options: Unpack[RankingOptions]
     ) -> list[Neighbour]:
-        """Rank by cosine with any vector."""
+        """Rank by cosine with any vector.
+
+        Raises `InvalidQueryError` for a bad `k` or option, or a vector that is zero, not finite or
+        of the wrong length, and `UnknownWordError` for unknown words in `among`.
+        """
         values = arguments.vector(vector).tolist()
         request = pb.SearchVectorRequest(vector=values, **_selection(k, options))
         return _ranking(await self._transport.call("SearchVector", request))
 
+    @query
     async def vectors_many(
         self, words: Iterable[str], unit: bool = False
     ) -> list[NDArray[np.float32] | NearwordError]:
-        """`vectors`, one array for each word. An item that failed is its error."""
+        """`vectors`, one array for each word. An item that failed is its error.
+
+        Raises `InvalidQueryError` if given one string in place of a list.
+        """
         items = arguments.each(words, arguments.word)
         return await self._batch(
             "GetVectors",
@@ -176,8 +251,12 @@ class Queries:
             await self._vectors_per_part(len(items)),
         )
 
+    @query
     async def similarity_many(self, pairs: Iterable[Sequence[str]]) -> list[float | NearwordError]:
-        """`similarity` of each pair. An item that failed is its error."""
+        """`similarity` of each pair. An item that failed is its error.
+
+        Raises `InvalidQueryError` if given one string in place of a list.
+        """
         return await self._batch(
             "BatchGetSimilarity",
             arguments.each(pairs, lambda pair: arguments.group(pair, 2)),
@@ -186,10 +265,15 @@ class Queries:
             2 * _PART,
         )
 
+    @query
     async def neighbours_many(
         self, words: Iterable[str], k: int = 10, **options: Unpack[RankingOptions]
     ) -> list[list[Neighbour] | NearwordError]:
-        """`neighbours` of each word. An item that failed is its error."""
+        """`neighbours` of each word. An item that failed is its error.
+
+        Raises only for what all items share: `InvalidQueryError` for a bad argument, and
+        `UnknownWordError` for unknown words in `among`.
+        """
         selection = _selection(k, options)
         return await self._batch(
             "BatchFindNeighbours",
@@ -200,6 +284,7 @@ class Queries:
             selection["k"],
         )
 
+    @query
     async def analogy_many(
         self,
         triples: Iterable[Sequence[str]],
@@ -207,7 +292,11 @@ class Queries:
         method: Method = "add",
         **options: Unpack[RankingOptions],
     ) -> list[list[Neighbour] | NearwordError]:
-        """`analogy` of each (a, b, c). An item that failed is its error."""
+        """`analogy` of each (a, b, c). An item that failed is its error.
+
+        Raises only for what all items share: `InvalidQueryError` for a bad argument, and
+        `UnknownWordError` for unknown words in `among`.
+        """
         shared = {
             "method": wire.ANALOGY_METHODS[arguments.method(method)],
             **_selection(k, options),

@@ -1,181 +1,253 @@
 """One `StreamCalls` stream to one worker, shared by any number of callers.
 
-Handing a reply from thread to thread costs as much as a search. So a blocking caller that is
-alone on the stream reads its own reply, and a keeper thread reads for everyone else.
+A stream only moves forward through its states:
+
+    OPEN      Takes new calls.
+    DRAINING  Takes none, and closes when its last call ends. A stream drains when the server is
+              stopping, when it is renewed, or when the worker was silent for a whole call.
+    CLOSED    Every call that was still waiting has been told why, so that it can be sent again.
+
+Replies are read by the stream's reader thread, with one exception. Passing a reply between
+threads costs as much as a search, so a blocking caller that is alone reads one message itself.
+That is usually its reply. If not, it leaves the reading to the thread and waits like any other.
+
+Invariants:
+
+1. `_lock` guards every attribute that changes. It is never held during a call to the channel.
+2. At most one thread reads at a time, and `_reading` says whether one does.
+3. A call is in `_waiters` until it is answered or forgotten, or the stream closes. Its waiter is
+   given at most one outcome.
+4. A timeout ends only its own call, as long as the worker responds. Only closing the stream can
+   interrupt a read, so that is done to a caller who is still reading at its deadline. If others
+   have joined it, the worker first gets `_GRACE_SECONDS` to acknowledge them, which ends the read.
 """
 
+import enum
 import itertools
 import math
 import queue
 import threading
 import time
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import grpc
 
-from nearword.client.channels import Channel
-from nearword.client.mailboxes import Broken, Mailbox, Outcome
+from nearword.client.interfaces import Channel
+from nearword.client.waiters import Broken, Outcome, Waiter
 from nearword.v1 import nearword_pb2 as pb
 
 # Calls that come while this many messages are unacknowledged wait here. They then travel
 # together, which costs far less for each, and those that have expired do not travel at all.
+# With two, the worker has the next message at hand when it finishes one.
 _MESSAGES_IN_FLIGHT = 2
-_CALLS_PER_MESSAGE = 128
+_CALLS_PER_MESSAGE = 128  # well under the server's limit of 1,000
+# The reader thread checks deadlines this often, so a call with a longer timeout need not wake it.
 _IDLE_CHECK_SECONDS = 1.0
-_HEARTBEAT_SECONDS = 1.0
+_HEARTBEAT_SECONDS = 1.0  # the channel's time between pings
+_GRACE_SECONDS = 0.1  # many round trips within a region, and the most that a timeout runs late
 ENDED = Broken(grpc.StatusCode.UNAVAILABLE, "the stream ended")
 
-_Outgoing = tuple[int, str, bytes, float]
-"""A call's number, method, request and deadline."""
-_NO_CALL: _Outgoing = (-1, "", b"", 0.0)
+
+class State(enum.Enum):
+    OPEN = enum.auto()
+    DRAINING = enum.auto()
+    CLOSED = enum.auto()
+
+
+class _Outgoing(NamedTuple):
+    number: int
+    method: str
+    request: bytes
+    deadline: float
+
+
+_NO_CALL = _Outgoing(-1, "", b"", 0.0)
 
 
 class Stream:
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
         self.opened = time.monotonic()
-        self.accepting = True
-        self.worker: pb.Worker | None = None
+        # Reentrant, because the finalizer of a dropped client may call `close` on any thread.
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
+        self._state = State.OPEN
+        self._cause = ENDED
+        self._worker: pb.Worker | None = None
+        self._last_heard = self.opened
         self._numbers = itertools.count()
-        self._outbox: queue.SimpleQueue[_Outgoing | None] = queue.SimpleQueue()
-        self._waiting: dict[int, Mailbox] = {}
+        self._waiters: dict[int, Waiter] = {}
+        self._reading = False
+        self._caller_deadline = math.inf  # finite only while a caller reads
+        self._next_check = math.inf  # when the reader thread will wake by itself
+        self._outgoing: queue.SimpleQueue[_Outgoing | None] = queue.SimpleQueue()
+        # One permit for each message that may be sent. A queue is faster than a Semaphore.
         self._permits: queue.SimpleQueue[None] = queue.SimpleQueue()
         for _ in range(_MESSAGES_IN_FLIGHT):
             self._permits.put(None)
-        self._heard = self.opened
-        self._broken: Broken | None = None
-        self._reading = threading.Lock()
-        self._wake = threading.Event()
-        self._greeted = threading.Event()
-        self._reader_deadline = self._next_check = math.inf
         self._rpc = channel.stream(self._messages())
-        channel.open_streams.add(self)
-        threading.Thread(target=self._keep, name="nearword-stream", daemon=True).start()
+        threading.Thread(target=self._run_reader, name="nearword-reader", daemon=True).start()
 
-    def send(self, method: str, request: bytes, deadline: float, mailbox: Mailbox) -> int:
-        """Start a call, and give the number to `receive` or `forget` it by."""
-        number = next(self._numbers)
-        self._waiting[number] = mailbox
-        if self.accepting:
-            self._outbox.put((number, method, request, deadline))
-        else:
-            mailbox.put(self._broken or ENDED)
-            self.forget(number)
+    @property
+    def state(self) -> State:
+        with self._lock:
+            return self._state
+
+    @property
+    def worker(self) -> pb.Worker | None:
+        """Who is at the other end, once the server's first message has said so."""
+        with self._lock:
+            return self._worker
+
+    def wait_for_worker(self, timeout: float) -> pb.Worker | None:
+        """Who is at the other end, if that is known in time and the stream is still open."""
+        with self._lock:
+            self._changed.wait_for(lambda: self._worker or self._state is State.CLOSED, timeout)
+            return self._worker if self._state is State.OPEN else None
+
+    def send(self, method: str, request: bytes, deadline: float, waiter: Waiter) -> int:
+        """Start a call, and give the number to `receive` it by. Always `forget` it afterwards."""
+        with self._lock:
+            number = next(self._numbers)
+            if self._state is not State.OPEN:
+                waiter.put(self._cause)
+                return number
+            self._waiters[number] = waiter
+        self._outgoing.put(_Outgoing(number, method, request, deadline))
         return number
 
-    async def receive(self, number: int, deadline: float, mailbox: Mailbox) -> Outcome:
+    async def receive(self, number: int, deadline: float, waiter: Waiter) -> Outcome:
+        """The call's reply, or why the stream ended, or None at the deadline."""
         started = time.monotonic()
-        if mailbox.blocks and len(self._waiting) == 1 and self._reading.acquire(blocking=False):
-            self._read_own(number, deadline)
-        elif not self._wake.is_set():
-            self._wake.set()
-        outcome = await mailbox.get(deadline)
-        if outcome is None and self._heard < started:
-            self.retire()  # the worker may be stuck
+        with self._lock:
+            alone = len(self._waiters) == 1 and number in self._waiters
+            reads = waiter.blocks and alone and not self._reading
+            if reads:
+                self._reading, self._caller_deadline = True, deadline
+            if (deadline < self._next_check) if reads else not self._reading:
+                self._changed.notify_all()
+        if reads:
+            self._read_one()
+        outcome = await waiter.get(deadline)
+        if outcome is None:
+            with self._lock:
+                silent = self._last_heard < started
+            if silent:
+                self.drain()  # the worker may be stuck, so new calls should try another
         return outcome
 
     def forget(self, number: int) -> None:
-        self._waiting.pop(number, None)
-        if not (self.accepting or self._waiting):
+        """End a call, answered or not. A reply that comes later is dropped."""
+        with self._lock:
+            self._waiters.pop(number, None)
+            drained = self._state is State.DRAINING and not self._waiters
+        if drained:
             self.close()
 
-    def greeting(self, timeout: float) -> pb.Worker | None:
-        """Who is at the other end, if that is known in time."""
-        self._greeted.wait(timeout)
-        return self.worker if self.accepting else None
-
-    def retire(self) -> None:
+    def drain(self) -> None:
         """Take no more calls, and close once those in flight are over."""
-        self.accepting = False
-        if not self._waiting:
+        with self._lock:
+            if self._state is State.OPEN:
+                self._state = State.DRAINING
+            drained = not self._waiters
+        if drained:
             self.close()
 
     def close(self, cause: Broken = ENDED) -> None:
-        if self._broken:
-            return
-        self._broken, self.accepting = cause, False
+        with self._lock:
+            if self._state is State.CLOSED:
+                return
+            self._state, self._cause = State.CLOSED, cause
+            waiters, self._waiters = self._waiters, {}
+            refused = self._worker is None and cause is not ENDED
+            self._changed.notify_all()
         self._rpc.cancel()
-        self.channel.failing = not self.worker and cause is not ENDED
-        self.channel.open_streams.discard(self)
-        self._outbox.put(None)
+        self.channel.stream_ended(refused)
+        # The sending thread waits on one of these two queues.
+        self._outgoing.put(None)
         self._permits.put(None)
-        self._greeted.set()
-        self._wake.set()
-        for mailbox in self._waiting.copy().values():
-            mailbox.put(cause)
+        for waiter in waiters.values():
+            waiter.put(cause)
 
     def _messages(self) -> Iterator[bytes]:
-        """Run by gRPC on a thread of its own."""
-        while item := self._next_outgoing():
+        """The request messages. The channel runs this on its sending thread."""
+        while call := self._next_outgoing():
             self._permits.get()
             message, now = pb.StreamCallsRequest(), time.monotonic()
-            while item and not self._broken:
-                number, method, request, deadline = item
-                if deadline > now and number in self._waiting:
-                    left = deadline - now
-                    message.calls.add(id=number, method=method, request=request, timeout=left)
-                if self._outbox.empty() or len(message.calls) == _CALLS_PER_MESSAGE:
-                    break
-                item = self._outbox.get()
-            else:
-                return
+            with self._lock:
+                while call and self._state is not State.CLOSED:
+                    number, method, request, deadline = call
+                    if deadline > now and number in self._waiters:
+                        left = deadline - now
+                        message.calls.add(id=number, method=method, request=request, timeout=left)
+                    if self._outgoing.empty() or len(message.calls) == _CALLS_PER_MESSAGE:
+                        break
+                    call = self._outgoing.get()
+                else:
+                    return
             yield message.SerializeToString()
 
     def _next_outgoing(self) -> _Outgoing | None:
         """During a long call, an empty message now and then lets gRPC go on with its pings."""
         while True:
             try:
-                return self._outbox.get(timeout=_HEARTBEAT_SECONDS)
+                return self._outgoing.get(timeout=_HEARTBEAT_SECONDS)
             except queue.Empty:
-                if self._waiting:
-                    return _NO_CALL
+                with self._lock:
+                    if self._waiters:
+                        return _NO_CALL
 
-    def _read_own(self, number: int, deadline: float) -> None:
-        """gRPC's read has no timeout, so at the deadline the keeper closes the stream."""
+    def _run_reader(self) -> None:
+        while self._wait_to_read():
+            self._read_one()
+        self.close()
+
+    def _wait_to_read(self) -> bool:
+        """Wait until the reader thread should read (True) or close the stream (False)."""
+        with self._lock:
+            while self._state is not State.CLOSED:
+                if not self._reading and self._expects_message():
+                    self._reading = True
+                    return True
+                now = time.monotonic()
+                limit = self._caller_deadline + (_GRACE_SECONDS if len(self._waiters) > 1 else 0)
+                if now >= limit:
+                    self._state = State.DRAINING  # so that no call joins before the close
+                    break
+                due = self._caller_deadline if now < self._caller_deadline else limit
+                self._next_check = min(due, now + _IDLE_CHECK_SECONDS)
+                self._changed.wait(self._next_check - now)
+            return False
+
+    def _expects_message(self) -> bool:
+        return bool(self._waiters) or self._worker is None
+
+    def _read_one(self) -> None:
+        """Read and deliver one message, and then clear `_reading`, which this thread has set."""
         try:
-            self._reader_deadline = deadline
-            if deadline < self._next_check:
-                self._wake.set()
-            while number in self._waiting and not self._broken:
-                self._read()
+            self._deliver(pb.StreamCallsResponse.FromString(next(self._rpc)))
+        except grpc.RpcError as error:
+            self.close(Broken(error.code(), error.details() or ""))
+        except Exception:  # the end of the stream, a closed channel, or a server that is not ours
+            self.close()
         except BaseException:  # such as Ctrl-C, which leaves a read half done
             self.close()
             raise
-        finally:
-            self._reader_deadline = math.inf
-            self._reading.release()
-        if self._waiting or not self.worker:
-            self._wake.set()
 
-    def _keep(self) -> None:
-        while not self._broken:
-            self._wake.clear()
-            if (self._waiting or not self.worker) and self._reading.acquire(blocking=False):
-                while (self._waiting or not self.worker) and not self._broken:
-                    self._read()
-                self._reading.release()
-            now = time.monotonic()
-            if now >= self._reader_deadline:
-                self.close()
-            self._next_check = math.inf  # until it is set again, every reader wakes us
-            self._next_check = min(self._reader_deadline, now + _IDLE_CHECK_SECONDS)
-            self._wake.wait(self._next_check - now)
-
-    def _read(self) -> None:
-        try:
-            message = pb.StreamCallsResponse.FromString(next(self._rpc))
-        except grpc.RpcError as error:
-            return self.close(Broken(error.code(), error.details() or ""))
-        except Exception:  # the end of the stream, a closed channel, or a server that is not ours
-            return self.close()
-        self._heard = time.monotonic()
-        for reply in message.replies:
-            if mailbox := self._waiting.pop(reply.id, None):
-                mailbox.put(reply)
-        if message.acknowledged:
-            self._permits.put(None)
-        if not self.worker:
-            self.worker = message.worker
-            self._greeted.set()
+    def _deliver(self, message: pb.StreamCallsResponse) -> None:
+        with self._lock:
+            self._last_heard = time.monotonic()
+            if message.acknowledged:
+                self._permits.put(None)
+            for reply in message.replies:
+                if waiter := self._waiters.pop(reply.id, None):
+                    waiter.put(reply)
+            if self._worker is None:
+                self._worker = message.worker
+                self._changed.notify_all()
+            self._reading, self._caller_deadline = False, math.inf
+            if self._waiters:
+                self._changed.notify_all()
         if message.closing:
-            self.retire()
+            self.drain()

@@ -12,9 +12,9 @@ from typing import Any, Self, TypeVar
 from grpc import StatusCode
 
 from nearword import errors
-from nearword.client.channels import Servers
-from nearword.client.mailboxes import Broken, Mailbox
-from nearword.client.pool import Pool
+from nearword.client.balancer import Balancer
+from nearword.client.interfaces import Connector
+from nearword.client.waiters import Broken, Waiter
 from nearword.v1 import limits, wire
 from nearword.v1 import nearword_pb2 as pb
 
@@ -42,9 +42,11 @@ _REFUSED_WITHOUT_AN_INDEX = {
 
 
 class Transport:
-    def __init__(self, servers: Servers, mailbox: Callable[[], Mailbox], timeout: float) -> None:
-        self._link = _Link(servers)
-        self._mailbox = mailbox
+    """What queries are written against: `call` for one request, and `gather` for a batch."""
+
+    def __init__(self, connector: Connector, waiter: Callable[[], Waiter], timeout: float) -> None:
+        self._link = _Link(connector)
+        self._waiter = waiter
         self._timeout = _checked(timeout)
         self._index, self._index_field = "", b""
 
@@ -65,7 +67,7 @@ class Transport:
         return view
 
     def close(self) -> None:
-        self._link.pool.close()
+        self._link.balancer.close()
 
     async def call(self, method: str, request: Any) -> Any:
         """The response to one request."""
@@ -90,7 +92,7 @@ class Transport:
             for _ in range(ROUNDS):
                 unsent, seen = deque(missing), set()
                 for at in missing:
-                    while unsent and len(running) < 2 + self._link.pool.width:
+                    while unsent and len(running) < 2 + self._link.balancer.width:
                         running.append(self._start(method, request(parts[unsent.popleft()]), bulky))
                     reply = await self._finish(running.popleft())
                     answers[reply.fingerprint][at] = parse(_response(method, reply))
@@ -116,14 +118,19 @@ class Transport:
         call = _Call(
             method, data, time.monotonic() + self._timeout, bulky or len(data) > _SHARED_BYTES
         )
-        call.send(self._link.pool, self._mailbox())
+        call.send(self._link.balancer, self._waiter())
         return call
 
     async def _finish(self, call: "_Call") -> pb.Reply:
+        """Wait for the reply, sending the call again after an overload or a broken stream.
+
+        The first retry is immediate, and later ones pause for longer and longer. At the deadline
+        the error says what was last in the way: overload, no connection, or a slow answer.
+        """
         pause, unreachable = 0.0, None
         while True:
             try:
-                outcome = await call.stream.receive(call.number, call.deadline, call.mailbox)
+                outcome = await call.stream.receive(call.number, call.deadline, call.waiter)
             finally:
                 call.end()
             overloaded: errors.NearwordError | None = None
@@ -145,7 +152,7 @@ class Transport:
                 unreachable = unreachable or "no connection in time"
             if pause:
                 wake = time.monotonic() + pause * random.uniform(0.5, 1)
-                await self._mailbox().get(min(wake, call.deadline))
+                await self._waiter().get(min(wake, call.deadline))
             if outcome is None or time.monotonic() >= call.deadline:
                 name = self._link.name
                 if overloaded:
@@ -154,7 +161,7 @@ class Transport:
                     raise errors.UnavailableError(f"cannot reach {name}: {unreachable}")
                 raise errors.DeadlineExceededError(f"no answer from {name} in {self._timeout:g} s")
             pause = min(2 * pause or 0.005, _LONGEST_PAUSE_SECONDS)
-            call.send(self._link.pool, self._mailbox())
+            call.send(self._link.balancer, self._waiter())
 
     def _check_nameless(self, reply: pb.Reply) -> None:
         """An older server ignores the name, so its answer may come from the wrong index."""
@@ -178,9 +185,9 @@ class _Call:
         self._method, self._data, self._bulky = method, data, bulky
         self.deadline = deadline
 
-    def send(self, pool: Pool, mailbox: Mailbox) -> None:
-        self.stream, self.mailbox = pool.private() if self._bulky else pool.shared(), mailbox
-        self.number = self.stream.send(self._method, self._data, self.deadline, mailbox)
+    def send(self, balancer: Balancer, waiter: Waiter) -> None:
+        self.stream, self.waiter = balancer.private() if self._bulky else balancer.shared(), waiter
+        self.number = self.stream.send(self._method, self._data, self.deadline, waiter)
 
     def end(self) -> None:
         self.stream.forget(self.number)
@@ -189,12 +196,12 @@ class _Call:
 
 
 class _Link:
-    """Owns the pool. Its threads do not refer to this, so a client that is dropped closes it."""
+    """Owns the balancer. Its threads do not refer to this, so dropping the client closes it."""
 
-    def __init__(self, servers: Servers) -> None:
-        self.name = servers.name
-        self.pool = Pool(servers)
-        weakref.finalize(self, self.pool.abandon)
+    def __init__(self, connector: Connector) -> None:
+        self.name = connector.name
+        self.balancer = Balancer(connector)
+        weakref.finalize(self, self.balancer.abandon)
 
 
 def _response(method: str, reply: pb.Reply) -> Any:

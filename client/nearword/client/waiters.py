@@ -21,7 +21,7 @@ class Broken(NamedTuple):
 Outcome = pb.Reply | Broken | None
 
 
-class Mailbox(Protocol):
+class Waiter(Protocol):
     blocks: ClassVar[bool]
     """Whether the caller's thread has nothing else to do while it waits."""
 
@@ -32,7 +32,7 @@ class Mailbox(Protocol):
         """What was delivered, or None at the deadline."""
 
 
-class ThreadMailbox:
+class ThreadWaiter:
     """Its `get` blocks and never suspends, so a coroutine that uses it needs no event loop."""
 
     blocks: ClassVar[bool] = True
@@ -51,7 +51,7 @@ class ThreadMailbox:
             return None
 
 
-class LoopMailbox:
+class LoopWaiter:
     blocks: ClassVar[bool] = False
 
     def __init__(self) -> None:
