@@ -5,11 +5,11 @@ import inspect
 
 import pytest
 
-from nearword import index_builder
+from nearword import index_builder, testing
 from nearword.index import Index
 
 METHODS = [getattr(Index, name) for name in vars(Index) if name[0] != "_"]
-FUNCTIONS = [getattr(index_builder, name) for name in index_builder.__all__]
+FUNCTIONS = [getattr(index_builder, name) for name in index_builder.__all__] + [testing.serve]
 
 
 @pytest.mark.parametrize("documented", METHODS + FUNCTIONS, ids=lambda each: each.__name__)

@@ -1,18 +1,12 @@
 """`nearword demo`: the whole path, from a corpus to answers over gRPC, on a toy sample."""
 
-import json
 import os
 import shlex
-import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import click
-
-from nearword.errors import ServerError
 
 _CORPUS = Path(__file__).with_name("toy_corpus.txt")
 _NEXT = """
@@ -26,6 +20,7 @@ The sample is a toy: it knows only what its few sentences say. For real GloVe (a
 @click.command()
 def demo() -> None:
     """Learn toy vectors, serve them and ask a few questions. Downloads nothing."""
+    from nearword import testing
     from nearword.client import Client
     from nearword.index_builder import build, train
 
@@ -35,7 +30,7 @@ def demo() -> None:
         click.echo(
             f"Learnt a toy sample of {build(vectors, index).size} words and built its index."
         )
-        with _serving(index) as address, Client(address) as words:
+        with testing.serve(index) as address, Client(address) as words:
             click.echo(f"A server on {address} answers:\n")
             for a, b in (("dog", "cat"), ("dog", "bread")):
                 click.echo(f"  similarity {a} {b}".ljust(32) + f"{words.similarity(a, b):.2f}")
@@ -50,20 +45,3 @@ def demo() -> None:
     on_path = os.path.dirname(sys.argv[0]) in os.get_exec_path()
     command = shlex.quote(sys.argv[0]) if installed and not on_path else "nearword"
     click.echo(_NEXT.format(nearword=command))
-
-
-@contextmanager
-def _serving(index: Path) -> Iterator[str]:
-    command = [sys.executable, "-m", "nearword.cli", "serve", str(index), "--address=127.0.0.1:0"]
-    defaults = {name: v for name, v in os.environ.items() if not name.startswith("NEARWORD_")}
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=defaults) as server:
-        try:
-            line = ""
-            for line in server.stderr or ():
-                if '"event": "serving"' in line:
-                    yield json.loads(line)["address"]
-                    return
-            raise ServerError(f"the demo's server did not start: {line.strip()}")
-        finally:
-            server.terminate()
-            server.communicate()

@@ -46,6 +46,7 @@ class Index:
         self._vocabulary = Vocabulary(version)
         self._ranker = Ranker(version, self._vocabulary)
         self._unit, self._lengths = self._ranker.unit, self._ranker.lengths
+        self._path = version.path.absolute()
         self._info = version.manifest.info(number)
         had_search = self._info.recall or self._info.size > codes.SMALL_VOCABULARY
         if version.manifest.format == 1 and had_search:
@@ -70,6 +71,24 @@ class Index:
             if version or folder.current_version(root) == chosen:
                 raise
             return cls.open(root)
+
+    def close(self) -> None:
+        """Does nothing: it lets an `Index` stand in for a `Client`, as `with` does.
+
+        The files are unmapped when the last reference to the index goes.
+
+        >>> words.close()
+        """
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled as the path of its version, which must be there when it is unpickled."""
+        return _reopened, (self._path, self._info.version, self._info.fingerprint)
 
     def stored_spelling(self, word: str) -> str | None:
         """The word of the vocabulary that this one is looked up as, if any.
@@ -414,6 +433,19 @@ class Index:
 
 
 _unfiltered = lru_cache(maxsize=64)(Selection)
+
+
+def _reopened(path: Path, number: int, fingerprint: str) -> Index:
+    index = _open_once(path, number, fingerprint)
+    if index.info().fingerprint != fingerprint:
+        raise InvalidIndexError(f"{path} is not the index that was pickled")
+    return index
+
+
+@lru_cache(maxsize=4)
+def _open_once(path: Path, number: int, _fingerprint: str) -> Index:
+    """A pool unpickles its arguments for every task, and opening verifies every file."""
+    return Index(storage.Version.open(path), number)
 
 
 @cache
