@@ -38,7 +38,9 @@ def test_the_queries_are_those_of_the_protocol(kind):
         return list(inspect.signature(getattr(owner, name)).parameters.values())
 
     queries = {name for name in vars(WordVectors) if name[0] != "_"}
-    assert queries == {name for name in set(dir(Index)) & set(dir(Client)) if name[0] != "_"}
+    assert queries | {"close"} == {
+        name for name in set(dir(Index)) & set(dir(Client)) if name[0] != "_"
+    }
     for name in queries:
         assert parameters(kind, name) == parameters(WordVectors, name), name
 
