@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 # Generated code refuses runtimes older than its generator, so the generator stays old, and
 # therefore in an environment of its own.
-GENERATOR := grpcio-tools==1.74.0
+GENERATOR := grpcio-tools==1.62.3
 PROTOC = .venv-protoc/bin/python -m grpc_tools.protoc -Iproto --python_out=$(1) --pyi_out=$(1) \
 	--grpc_python_out=$(1) nearword/v1/nearword.proto
 
@@ -54,7 +54,7 @@ lock: .venv/.package
 	$(BIN)/python $(INSTALL) -c requirements-dev.txt -r benchmarks/requirements.txt
 	@touch $@
 
-.venv-protoc/.ready:
+.venv-protoc/.ready: Makefile
 	$(PYTHON) -m venv .venv-protoc
 	.venv-protoc/bin/python $(INSTALL) $(GENERATOR)
 	@touch $@
