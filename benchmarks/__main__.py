@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks import (
     against_gensim,
+    cache,
     in_process,
     large,
     report,
@@ -24,6 +25,7 @@ _DEFAULT_PARTS = {
     "in-process": in_process.searches,
     "stored-lists": in_process.stored_lists,
     "served": served.measure,
+    "cache": cache.measure,
     "gensim": against_gensim.queries,
     "sweep": sweep.measure,
 }

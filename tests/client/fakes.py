@@ -13,7 +13,7 @@ PATIENCE = 10
 
 class FakeRpc:
     def __init__(self, channel, messages):
-        self.cancelled = threading.Event()
+        self.ended = threading.Event()
         self.readers = queue.SimpleQueue()
         self._channel, self._responses = channel, queue.SimpleQueue()
         self.say(worker=pb.Worker(name="only", server="fake", count=1))
@@ -25,6 +25,7 @@ class FakeRpc:
                 self.say(acknowledged=True)
             for call in pb.StreamCallsRequest.FromString(data).calls:
                 self._channel.calls.put((self, call))
+        self.cancel()
 
     def say(self, **fields):
         self._responses.put(pb.StreamCallsResponse(**fields).SerializeToString())
@@ -40,7 +41,7 @@ class FakeRpc:
         return data
 
     def cancel(self):
-        self.cancelled.set()
+        self.ended.set()
         self._responses.put(None)
 
 

@@ -61,11 +61,11 @@ def test_a_timeout_leaves_other_calls_on_their_stream(
     patient = start(client.contains, "patient")
     same, call = channel.next_call()
     if acknowledged_after_the_deadline:
-        assert not rpc.cancelled.wait(0.5)
+        assert not rpc.ended.wait(0.5)
     rpc.say(acknowledged=True)
     assert isinstance(hasty.exception(), errors.DeadlineExceededError)
     assert same is rpc
-    assert not rpc.cancelled.is_set()
+    assert not rpc.ended.is_set()
     rpc.answer(call)
     assert patient.result()
 
@@ -89,7 +89,7 @@ def test_a_stopping_server_answers_the_calls_it_has(channel, client, start):
     rpc.say(closing=True)
     rpc.answer(call)
     assert result.result()
-    assert rpc.cancelled.wait(PATIENCE)
+    assert rpc.ended.wait(PATIENCE)
     assert channel.calls.empty()
 
 
@@ -106,10 +106,10 @@ def test_a_stream_is_renewed_without_losing_its_call(channel, client, start, mon
         return result.result() and rpc is not old
 
     wait_for(a_call_takes_a_new_stream)
-    assert not old.cancelled.is_set()
+    assert not old.ended.is_set()
     old.answer(slow_call)
     assert slow.result()
-    assert old.cancelled.wait(PATIENCE)
+    assert old.ended.wait(PATIENCE)
     client.close()
     wait_for(lambda: channel.ended == channel.opened)
 

@@ -23,7 +23,7 @@ import weakref
 from collections import Counter
 from contextlib import suppress
 
-from nearword.client.interfaces import Channel, Connector
+from nearword.client.interfaces import CLOSING_SECONDS, Channel, Connector
 from nearword.client.stream import State, Stream
 from nearword.errors import ConfigurationError, NearwordError
 
@@ -48,6 +48,7 @@ class Balancer:
         self._stream_turns = itertools.count()
         self._pause = _FIRST_PAUSE_SECONDS
         self._next_discovery = 0.0
+        self._discovery: threading.Thread | None = None
         with _forking:
             _balancers.add(self)
 
@@ -74,6 +75,10 @@ class Balancer:
 
     def close(self) -> None:
         self._closed.set()
+        with self._lock:
+            discovery = self._discovery
+        if discovery:
+            discovery.join(CLOSING_SECONDS)  # so that the stream it is opening can end cleanly
         self._disconnect()
 
     def abandon(self) -> None:
@@ -94,7 +99,7 @@ class Balancer:
 
     def after_fork(self, in_child: bool) -> None:
         if in_child:
-            self._next_discovery = 0.0  # a child has no discovery thread
+            self._next_discovery, self._discovery = 0.0, None  # a child has no discovery thread
         self._lock.release()
         self._channels_lock.release()
 
@@ -147,7 +152,11 @@ class Balancer:
 
     def _start_discovery(self) -> None:
         self._next_discovery = math.inf
-        threading.Thread(target=self._run_discovery, name="nearword-discovery", daemon=True).start()
+        thread = threading.Thread(
+            target=self._run_discovery, name="nearword-discovery", daemon=True
+        )
+        thread.start()
+        self._discovery = thread
 
     def _run_discovery(self) -> None:
         with suppress(NearwordError):  # the client was closed, or no name resolves
@@ -186,7 +195,7 @@ class Balancer:
         """Open streams until one reaches a worker for the second time. True if any was kept."""
         met: set[str] = set()
         kept = False
-        while True:
+        while not self._closed.is_set():
             stream = self._open(channel)
             worker = stream.wait_for_worker(_GREETING_SECONDS)
             if worker and self._adopt(stream, worker.name, old):
@@ -196,6 +205,7 @@ class Balancer:
             if worker is None or worker.name in met:
                 return kept
             met.add(worker.name)
+        return kept
 
     def _adopt(self, stream: Stream, name: str, old: list[Stream]) -> bool:
         """Send calls on this stream too, unless its worker has one that is not yet old."""

@@ -3,10 +3,9 @@
 import functools
 import inspect
 from collections.abc import Callable, Coroutine
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, overload
+from typing import Any, ParamSpec, Protocol, TypeVar, overload
 
 P = ParamSpec("P")
-T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 
 
@@ -33,11 +32,6 @@ class Query(Protocol[P, T_co]):
     def __get__(
         self, client: object, owner: Any = None, /
     ) -> Callable[P, Coroutine[Any, Any, T_co]]: ...
-
-
-def query(method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]) -> Query[P, T]:
-    """Gives a method of `Queries` its type on both clients. It changes nothing at run time."""
-    return cast(Query[P, T], method)
 
 
 def _blocking(coroutine: Callable[..., Coroutine[Any, Any, Any]]) -> Callable[..., Any]:

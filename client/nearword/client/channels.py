@@ -13,7 +13,7 @@ from typing import Any, TypedDict
 import grpc
 from grpc.experimental.gevent import init_gevent
 
-from nearword.client.interfaces import Channel, Rpc
+from nearword.client.interfaces import CLOSING_SECONDS, Channel, Rpc
 from nearword.errors import ConfigurationError, UnavailableError
 from nearword.v1 import credentials, wire
 from nearword.v1.addresses import Address
@@ -154,6 +154,7 @@ class GrpcChannel:
         self._lock = threading.RLock()  # guards the two below; a finalizer may re-enter it
         self._open_streams = 0
         self._last_was_refused = False
+        self._stream_ended = threading.Condition(self._lock)
 
     @property
     def needs_new_lookup(self) -> bool:
@@ -172,6 +173,9 @@ class GrpcChannel:
         with self._lock:
             self._open_streams -= 1
             self._last_was_refused = refused
+            self._stream_ended.notify_all()
 
     def close(self) -> None:
+        with self._lock:
+            self._stream_ended.wait_for(lambda: not self._open_streams, CLOSING_SECONDS)
         self._channel.close()

@@ -2,13 +2,15 @@
 
 import copy
 from collections.abc import Iterable
-from typing import ClassVar, Self, Unpack
+from typing import Any, ClassVar, Self, Unpack
 
 from nearword.client.blocking import Blocking
+from nearword.client.cache import Cache
 from nearword.client.channels import Security, Servers
 from nearword.client.queries import Queries
 from nearword.client.transport import Transport
 from nearword.client.waiters import LoopWaiter, ThreadWaiter, Waiter
+from nearword.errors import ConfigurationError
 from nearword.v1.addresses import DEFAULT_ADDRESS
 
 
@@ -21,6 +23,8 @@ class _Base:
         *,
         index: str | None = None,
         timeout: float = 10.0,
+        cache: int = 0,
+        pickle_token: bool = False,
         **security: Unpack[Security],
     ) -> None:
         """Nothing connects until the first call.
@@ -28,12 +32,38 @@ class _Base:
         `address` is HOST:PORT, unix:PATH, or a list of HOST:PORT. Calls are spread over all healthy
         servers that it names. `timeout` is the seconds that a call may take, retries included; each
         part of a large batch has that long. `index` names one of the server's indexes, and the
-        default is its first.
+        default is its first. `cache` is how many answers to keep; each is used only while a reply
+        in the last second came from the same index. A client with a token can be pickled only if
+        `pickle_token` allows the token to be written out.
 
-        Raises `ConfigurationError` for a bad address, timeout, or security argument.
+        Raises `ConfigurationError` for a bad address, timeout, cache, or security argument.
         """
-        transport = Transport(Servers(address, **security), self._waiter, timeout)
+        address = address if isinstance(address, str) else list(address)
+        answers = None if cache == 0 else Cache(cache)
+        transport = Transport(Servers(address, **security), self._waiter, timeout, answers)
         self._attach(transport.with_index(index))
+        self._arguments: dict[str, Any] = dict(
+            address=address, cache=cache, pickle_token=pickle_token, **security
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the arguments, and no connections or cached answers."""
+        if self._arguments.get("token") and not self._arguments["pickle_token"]:
+            raise ConfigurationError(
+                "pickling this client would write out its token;"
+                " allow that with pickle_token=True, or make a client in each process"
+            )
+        transport = self._transport
+        return self._arguments | {"index": transport.index or None, "timeout": transport.timeout}
+
+    def __setstate__(self, arguments: dict[str, Any]) -> None:
+        _Base.__init__(self, **arguments)
+
+    def __copy__(self) -> Self:
+        """A view on the same connections. By default a copy would be made as a pickle is."""
+        view = object.__new__(type(self))
+        vars(view).update(vars(self))
+        return view
 
     def with_index(self, name: str | None) -> Self:
         """A view of this client, on the same connections, that asks another index.

@@ -6,6 +6,9 @@
 from collections.abc import Iterator
 from typing import Protocol
 
+CLOSING_SECONDS = 0.25
+"""How long to wait for a stream to end cleanly. It takes one round trip."""
+
 
 class Rpc(Protocol):
     """The receiving half of one `StreamCalls` stream."""
@@ -31,7 +34,7 @@ class Channel(Protocol):
         """Called once for each stream. `refused` means that it failed before reaching a server."""
 
     def close(self) -> None:
-        """Disconnect, which ends every stream."""
+        """Give streams a moment to end, and then disconnect, which ends the rest."""
 
 
 class Connector(Protocol):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from nearword import arguments
 from nearword.arguments import Method, RankingOptions, Term
-from nearword.client.blocking import query
+from nearword.client.decorator import query
 from nearword.client.transport import ROUNDS, Transport
 from nearword.errors import ConfigurationError, InvalidQueryError, NearwordError, UnknownWordError
 from nearword.results import Info, Neighbour, ranking
@@ -29,7 +29,8 @@ _VECTORS_OF_ANY_DIMENSION = 60
 class Queries:
     """See `nearword.index.Index` for the formulas, and `Client` for the errors of any query.
 
-    To add a query to both clients, write one `@query` method here.
+    To add a query to both clients, write one `@query` method here. It is then traced, and
+    cached unless `cache.py` lists it as one whose answer can change while the index does not.
     """
 
     _transport: Transport

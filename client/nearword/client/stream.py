@@ -7,6 +7,9 @@ A stream only moves forward through its states:
               stopping, when it is renewed, or when the worker was silent for a whole call.
     CLOSED    Every call that was still waiting has been told why, so that it can be sent again.
 
+An idle stream closes by ending its requests, and the reader thread then reads the server's status,
+so that interceptors and proxies see a call that succeeded. Any other stream is cancelled.
+
 Replies are read by the stream's reader thread, with one exception. Passing a reply between
 threads costs as much as a search, so a blocking caller that is alone reads one message itself.
 That is usually its reply. If not, it leaves the reading to the thread and waits like any other.
@@ -29,6 +32,7 @@ import queue
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import grpc
@@ -74,6 +78,7 @@ class Stream:
         self._changed = threading.Condition(self._lock)
         self._state = State.OPEN
         self._cause = ENDED
+        self._closed_idle = False
         self._worker: pb.Worker | None = None
         self._last_heard = self.opened
         self._numbers = itertools.count()
@@ -161,9 +166,11 @@ class Stream:
             self._state, self._cause = State.CLOSED, cause
             waiters, self._waiters = self._waiters, {}
             refused = self._worker is None and cause is not ENDED
+            idle = self._closed_idle = bool(self._worker) and not (waiters or self._reading)
             self._changed.notify_all()
-        self._rpc.cancel()
-        self.channel.stream_ended(refused)
+        if not idle:
+            self._rpc.cancel()
+            self.channel.stream_ended(refused)
         # The sending thread waits on one of these two queues.
         self._outgoing.put(None)
         self._permits.put(None)
@@ -202,6 +209,13 @@ class Stream:
         while self._wait_to_read():
             self._read_one()
         self.close()
+        with self._lock:
+            idle = self._closed_idle
+        if idle:
+            with suppress(Exception):  # however the stream ends, no call is waiting to be told
+                while True:
+                    next(self._rpc)
+            self.channel.stream_ended(False)
 
     def _wait_to_read(self) -> bool:
         """Wait until the reader thread should read (True) or close the stream (False)."""

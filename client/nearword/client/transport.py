@@ -13,6 +13,7 @@ from grpc import StatusCode
 
 from nearword import errors
 from nearword.client.balancer import Balancer
+from nearword.client.cache import Cache
 from nearword.client.interfaces import Connector
 from nearword.client.waiters import Broken, Waiter
 from nearword.v1 import limits, wire
@@ -44,11 +45,25 @@ _REFUSED_WITHOUT_AN_INDEX = {
 class Transport:
     """What queries are written against: `call` for one request, and `gather` for a batch."""
 
-    def __init__(self, connector: Connector, waiter: Callable[[], Waiter], timeout: float) -> None:
+    def __init__(
+        self,
+        connector: Connector,
+        waiter: Callable[[], Waiter],
+        timeout: float,
+        cache: Cache | None = None,
+    ) -> None:
         self._link = _Link(connector)
         self._waiter = waiter
-        self._timeout = _checked(timeout)
-        self._index, self._index_field = "", b""
+        self.timeout = _checked(timeout)
+        self.index, self._index_field = "", b""
+        self.cache = cache
+        self.replies: list[tuple[str, pb.Reply]] | None = None
+
+    def recording(self) -> tuple[Self, list[tuple[str, pb.Reply]]]:
+        """A view, and the list to which it adds each reply with the index name it asked for."""
+        view = copy.copy(self)
+        view.replies = []
+        return view, view.replies
 
     def with_index(self, name: str | None) -> Self:
         view = copy.copy(self)
@@ -58,16 +73,18 @@ class Transport:
             view._index_field = pb.GetInfoRequest(index=name).SerializeToString()
         except (TypeError, ValueError):
             raise errors.ConfigurationError(f"an index's name is text, not {name!r}") from None
-        view._index = name or ""
+        view.index = name or ""
         return view
 
     def with_timeout(self, timeout: float) -> Self:
         view = copy.copy(self)
-        view._timeout = _checked(timeout)
+        view.timeout = _checked(timeout)
         return view
 
     def close(self) -> None:
         self._link.balancer.close()
+        if self.cache:
+            self.cache.clear()
 
     async def call(self, method: str, request: Any) -> Any:
         """The response to one request."""
@@ -116,7 +133,7 @@ class Transport:
                 f"the request is {len(data):,} bytes; the limit is {limits.MAX_MESSAGE_BYTES:,}"
             )
         call = _Call(
-            method, data, time.monotonic() + self._timeout, bulky or len(data) > _SHARED_BYTES
+            method, data, time.monotonic() + self.timeout, bulky or len(data) > _SHARED_BYTES
         )
         call.send(self._link.balancer, self._waiter())
         return call
@@ -136,8 +153,10 @@ class Transport:
             overloaded: errors.NearwordError | None = None
             if isinstance(outcome, pb.Reply):
                 if not outcome.HasField("error") or outcome.error.code != _OVERLOADED:
-                    if self._index and not outcome.index:
+                    if self.index and not outcome.index:
                         self._check_nameless(outcome)
+                    if self.replies is not None:
+                        self.replies.append((self.index, outcome))
                     return outcome
                 overloaded = wire.unpack_error(outcome.error)
             elif outcome and outcome.code == StatusCode.RESOURCE_EXHAUSTED:
@@ -159,7 +178,7 @@ class Transport:
                     raise overloaded
                 if unreachable:
                     raise errors.UnavailableError(f"cannot reach {name}: {unreachable}")
-                raise errors.DeadlineExceededError(f"no answer from {name} in {self._timeout:g} s")
+                raise errors.DeadlineExceededError(f"no answer from {name} in {self.timeout:g} s")
             pause = min(2 * pause or 0.005, _LONGEST_PAUSE_SECONDS)
             call.send(self._link.balancer, self._waiter())
 
@@ -167,7 +186,7 @@ class Transport:
         """An older server ignores the name, so its answer may come from the wrong index."""
         if reply.error.code not in _REFUSED_WITHOUT_AN_INDEX:
             raise errors.ConfigurationError(
-                f"{self._link.name} is too old to choose the index {self._index!r} by name;"
+                f"{self._link.name} is too old to choose the index {self.index!r} by name;"
                 " upgrade the server, or name no index"
             )
 

@@ -1,0 +1,133 @@
+"""The cache and pickling, against real servers."""
+
+import asyncio
+import pickle
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from nearword.client import AsyncClient, Client, cache, decorator
+from nearword.client.transport import Transport
+from nearword.errors import ConfigurationError, InvalidQueryError, UnknownIndexError
+from nearword.index_builder import build
+from tests.conftest import Awaited
+from tests.oracle import sample
+from tests.processes import wait_for
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """The cache's time, which moves only when a test moves it."""
+    clock = SimpleNamespace(now=100.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(cache, "time", clock)
+    monkeypatch.setattr(decorator, "time", clock)
+    return clock
+
+
+@pytest.fixture
+def sent(monkeypatch, clock):
+    methods, start = [], Transport._start
+
+    def counted(self, method, *args):
+        methods.append(method)
+        return start(self, method, *args)
+
+    monkeypatch.setattr(Transport, "_start", counted)
+    return methods
+
+
+@pytest.fixture(params=[Client, AsyncClient])
+def client(request, server):
+    made = request.param(server.address, cache=3)
+    made = made if request.param is Client else Awaited(made)
+    yield made
+    made.close()
+
+
+def test_callers_cannot_change_what_is_cached(client, sent):
+    for ask, spoil in [
+        (lambda: client.neighbours("apple"), list.clear),
+        (lambda: client.vectors(["apple"]), lambda array: array.fill(0)),
+        (lambda: client.neighbours_many(["apple"]), lambda lists: lists[0].clear()),
+    ]:
+        first = ask()
+        expected = pickle.loads(pickle.dumps(first))
+        spoil(first)
+        spoil(ask())
+        assert np.array_equal(ask(), expected)
+    assert len(sent) == 3
+    with pytest.raises(AttributeError):
+        client.neighbours("apple")[0].score = 0
+
+
+def test_one_reply_confirms_every_entry_for_a_second(client, sent, clock):
+    for now, calls in [(100, 2), (100.9, 2), (101, 3)]:
+        clock.now = now
+        client.neighbours("apple")
+        client.neighbours("italy")
+        assert len(sent) == calls
+
+
+def test_the_least_recently_used_answer_goes_first(client, sent):
+    for k, calls in [(1, 1), (2, 2), (3, 3), (1, 3), (4, 4), (1, 4), (2, 5)]:
+        assert len(client.neighbours("apple", k)) == k
+        assert len(sent) == calls
+
+
+def test_what_is_not_cached(client, sent):
+    for _ in range(2):
+        client.info()
+        client.indexes()
+        client.vectors(iter(["apple"]))
+        client.neighbours_many(["no such word"])
+        client.neighbours("apple", 2000)
+    assert len(sent) == 10
+    assert cache.Cache(3).slot("", "match", ("a",), {}) is None
+    assert cache.Cache(3).slot("", "neighbours", ("a",), {"among_set": "fruit"}) is None
+
+
+def test_a_cached_answer_hides_no_error(server, clock):
+    with Client(server.address, cache=10) as client:
+        client.neighbours("apple", 2)
+        with pytest.raises(InvalidQueryError):
+            client.neighbours("apple", 2.0)
+        with pytest.raises(UnknownIndexError):
+            client.with_index("other").neighbours("apple", 2)
+    with pytest.raises(ConfigurationError, match="closed"):
+        client.neighbours("apple", 2)
+
+
+def test_a_rebuild_shows(tmp_path, serve):
+    words, vectors = sample(50, 4)
+    build((words, vectors), tmp_path)
+    with Client(serve(tmp_path, "--workers", "1").address, cache=10) as client:
+        old = client.vectors(words[:1])
+        build((words, -vectors), tmp_path)
+        wait_for(lambda: client.info().version == 2)
+        assert np.allclose(client.vectors(words[:1]), -old)
+
+
+@pytest.mark.parametrize("size", [-1, 1.5, "10", True])
+def test_a_bad_size_is_refused(size):
+    with pytest.raises(ConfigurationError, match="cache"):
+        Client(cache=size)
+
+
+def test_a_pickle_keeps_the_arguments_of_a_view(server, sent):
+    with Client(iter([server.address]), cache=5) as client:
+        expected = client.neighbours("apple")
+        data = pickle.dumps(client.with_timeout(7))
+        other = pickle.dumps(client.with_index("other"))
+    with pickle.loads(data) as copy:
+        assert copy.neighbours("apple") == copy.neighbours("apple") == expected
+        assert (len(sent), copy._transport.timeout) == (2, 7)
+    with pickle.loads(other) as copy, pytest.raises(UnknownIndexError):
+        copy.info()
+    assert asyncio.run(pickle.loads(pickle.dumps(AsyncClient(server.address))).contains("apple"))
+
+
+def test_a_token_is_pickled_only_if_asked():
+    with pytest.raises(ConfigurationError, match="pickle_token"):
+        pickle.dumps(Client(token="secret" * 6).with_timeout(1))
+    assert b"secret" in pickle.dumps(Client(token="secret" * 6, pickle_token=True))
