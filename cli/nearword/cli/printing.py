@@ -3,10 +3,17 @@
 import json
 import logging
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict
 
 import click
 
 from nearword.results import Info, Neighbour
+
+_WEIGHTS = {
+    "counts": "by word counts",
+    "order": "by the file's order",
+    "none": "even, since the file is not in frequency order; see build --counts",
+}
 
 
 def printable(text: str, escape: Callable[[str], str] = ascii) -> str:
@@ -40,10 +47,15 @@ def show_info(info: Info, as_json: bool) -> None:
         "source": info.source,
         "kind": f"{info.kind} ({info.factory})",
         "stored lists": f"{info.stored_lists:,}",
+        "text weights": _WEIGHTS[info.frequencies],
+        **{
+            f"set {name}": f"{s.known:,} of {s.lines:,} lines known"
+            for name, s in info.sets.items()
+        },
         **{f"recall@10, {name.replace('_', ' ')}": value for name, value in info.recall.items()},
     }
     width = max(map(len, facts))
-    show(vars(info), (f"{name:{width}}  {value}" for name, value in facts.items()), as_json)
+    show(asdict(info), (f"{name:{width}}  {value}" for name, value in facts.items()), as_json)
 
 
 class Notes(logging.Handler):

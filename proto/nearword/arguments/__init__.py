@@ -2,6 +2,7 @@
 
 import math
 import operator
+import re
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
 from typing import (
@@ -29,24 +30,44 @@ Term = str | tuple[str, float]
 
 METHODS: tuple[Method, ...] = get_args(Method)
 MAX_WORD_BYTES = 4096
+MAX_TEXT_BYTES = 2**20
+MAX_SETS = 100
+MAX_SET_LINES = 1_000_000
+MAX_SET_BYTES = 64 * 2**20
+_SET_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
 _MAX_COUNT = 2**31 - 1
 
 
-def encoded(value: str) -> bytes:
-    """The UTF-8 bytes of a word that is fit to be one."""
+def encoded(value: str, what: str = "a word", limit: int = MAX_WORD_BYTES) -> bytes:
+    """The UTF-8 bytes of a word, or a text, that is fit to be one."""
     try:
         data = str.encode(value)
     except TypeError:
-        raise InvalidQueryError(f"a word must be a str, not {type(value).__name__}") from None
+        raise InvalidQueryError(f"{what} must be a str, not {type(value).__name__}") from None
     except UnicodeEncodeError:
         raise InvalidQueryError(f"{quote(value)} holds a lone surrogate") from None
-    if len(data) > MAX_WORD_BYTES:
-        raise InvalidQueryError(f"{quote(value)} is longer than {MAX_WORD_BYTES:,} bytes")
+    if len(data) > limit:
+        raise InvalidQueryError(f"{quote(value)} is longer than {limit:,} bytes")
     return data
 
 
 def word(value: str) -> str:
     encoded(value)
+    return value
+
+
+def text(value: str) -> str:
+    encoded(value, "a text", MAX_TEXT_BYTES)
+    return value
+
+
+def set_name(value: str, what: str) -> str:
+    """A set's name is also its file's, so it can hold nothing that makes a path."""
+    if not (isinstance(value, str) and _SET_NAME.fullmatch(value)):
+        raise InvalidQueryError(
+            f"{what} must be up to 64 ASCII letters, digits, dots, hyphens and underscores, "
+            "and not start with a dot or hyphen"
+        )
     return value
 
 

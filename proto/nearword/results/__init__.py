@@ -1,7 +1,7 @@
 """The result types that `Index` and the clients share."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import repeat
 from typing import NamedTuple
 
@@ -11,6 +11,26 @@ class Neighbour(NamedTuple):
 
     word: str
     score: float
+
+
+class Lookup(NamedTuple):
+    """How an input was read."""
+
+    word: str
+    """As it was given, or as it stands in the text."""
+    stored: str | None
+    """The word of the vocabulary that it finds, or None."""
+    suggestions: list[str]
+    """For the first ten unknown words of a call, known words that may have been meant."""
+
+
+@dataclass(frozen=True)
+class SetInfo:
+    """What a word set holds."""
+
+    lines: int
+    known: int
+    """How many lines are a word or phrase of the vocabulary."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +54,10 @@ class Info:
     """The name of the file that the vectors came from."""
     fingerprint: str
     """Equal for two indexes that hold the same words and vectors."""
+    frequencies: str = "none"
+    """What weights the words of a text: `counts`, the file's `order`, or `none` (all alike)."""
+    sets: dict[str, SetInfo] = field(default_factory=dict)
+    """The word sets of the index folder, by name."""
 
 
 _NEIGHBOURS = repeat(Neighbour)

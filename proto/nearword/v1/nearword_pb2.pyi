@@ -18,18 +18,22 @@ ANALOGY_METHOD_MUL: AnalogyMethod
 ANALOGY_METHOD_DIRECTION: AnalogyMethod
 
 class RankingOptions(_message.Message):
-    __slots__ = ("exact", "min_score", "exclude", "among", "within_first")
+    __slots__ = ("exact", "min_score", "exclude", "among", "within_first", "among_set", "exclude_set")
     EXACT_FIELD_NUMBER: _ClassVar[int]
     MIN_SCORE_FIELD_NUMBER: _ClassVar[int]
     EXCLUDE_FIELD_NUMBER: _ClassVar[int]
     AMONG_FIELD_NUMBER: _ClassVar[int]
     WITHIN_FIRST_FIELD_NUMBER: _ClassVar[int]
+    AMONG_SET_FIELD_NUMBER: _ClassVar[int]
+    EXCLUDE_SET_FIELD_NUMBER: _ClassVar[int]
     exact: bool
     min_score: float
     exclude: _containers.RepeatedScalarFieldContainer[str]
     among: WordList
     within_first: int
-    def __init__(self, exact: bool = ..., min_score: _Optional[float] = ..., exclude: _Optional[_Iterable[str]] = ..., among: _Optional[_Union[WordList, _Mapping]] = ..., within_first: _Optional[int] = ...) -> None: ...
+    among_set: str
+    exclude_set: str
+    def __init__(self, exact: bool = ..., min_score: _Optional[float] = ..., exclude: _Optional[_Iterable[str]] = ..., among: _Optional[_Union[WordList, _Mapping]] = ..., within_first: _Optional[int] = ..., among_set: _Optional[str] = ..., exclude_set: _Optional[str] = ...) -> None: ...
 
 class WordList(_message.Message):
     __slots__ = ("words",)
@@ -70,7 +74,7 @@ class GetInfoRequest(_message.Message):
     def __init__(self, index: _Optional[str] = ...) -> None: ...
 
 class GetInfoResponse(_message.Message):
-    __slots__ = ("size", "dimension", "kind", "factory", "recall", "stored_lists", "source", "fingerprint", "index", "version")
+    __slots__ = ("size", "dimension", "kind", "factory", "recall", "stored_lists", "source", "fingerprint", "frequencies", "sets", "index", "version")
     class RecallEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -78,6 +82,13 @@ class GetInfoResponse(_message.Message):
         key: str
         value: float
         def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    class SetsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: SetInfo
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[SetInfo, _Mapping]] = ...) -> None: ...
     SIZE_FIELD_NUMBER: _ClassVar[int]
     DIMENSION_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
@@ -86,6 +97,8 @@ class GetInfoResponse(_message.Message):
     STORED_LISTS_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    FREQUENCIES_FIELD_NUMBER: _ClassVar[int]
+    SETS_FIELD_NUMBER: _ClassVar[int]
     INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     size: int
@@ -96,9 +109,19 @@ class GetInfoResponse(_message.Message):
     stored_lists: int
     source: str
     fingerprint: str
+    frequencies: str
+    sets: _containers.MessageMap[str, SetInfo]
     index: str
     version: int
-    def __init__(self, size: _Optional[int] = ..., dimension: _Optional[int] = ..., kind: _Optional[str] = ..., factory: _Optional[str] = ..., recall: _Optional[_Mapping[str, float]] = ..., stored_lists: _Optional[int] = ..., source: _Optional[str] = ..., fingerprint: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+    def __init__(self, size: _Optional[int] = ..., dimension: _Optional[int] = ..., kind: _Optional[str] = ..., factory: _Optional[str] = ..., recall: _Optional[_Mapping[str, float]] = ..., stored_lists: _Optional[int] = ..., source: _Optional[str] = ..., fingerprint: _Optional[str] = ..., frequencies: _Optional[str] = ..., sets: _Optional[_Mapping[str, SetInfo]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+
+class SetInfo(_message.Message):
+    __slots__ = ("lines", "known")
+    LINES_FIELD_NUMBER: _ClassVar[int]
+    KNOWN_FIELD_NUMBER: _ClassVar[int]
+    lines: int
+    known: int
+    def __init__(self, lines: _Optional[int] = ..., known: _Optional[int] = ...) -> None: ...
 
 class ListIndexesRequest(_message.Message):
     __slots__ = ()
@@ -305,14 +328,16 @@ class FindOddOneOutResponse(_message.Message):
     def __init__(self, word: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class GetRankRequest(_message.Message):
-    __slots__ = ("a", "b", "index")
+    __slots__ = ("a", "b", "options", "index")
     A_FIELD_NUMBER: _ClassVar[int]
     B_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
     INDEX_FIELD_NUMBER: _ClassVar[int]
     a: str
     b: str
+    options: RankingOptions
     index: str
-    def __init__(self, a: _Optional[str] = ..., b: _Optional[str] = ..., index: _Optional[str] = ...) -> None: ...
+    def __init__(self, a: _Optional[str] = ..., b: _Optional[str] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ..., index: _Optional[str] = ...) -> None: ...
 
 class GetRankResponse(_message.Message):
     __slots__ = ("rank", "index", "version")
@@ -481,6 +506,168 @@ class BatchSolveAnalogyRequest(_message.Message):
     def __init__(self, analogies: _Optional[_Iterable[_Union[Analogy, _Mapping]]] = ..., k: _Optional[int] = ..., method: _Optional[_Union[AnalogyMethod, str]] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ..., index: _Optional[str] = ...) -> None: ...
 
 class BatchSolveAnalogyResponse(_message.Message):
+    __slots__ = ("rankings", "index", "version")
+    RANKINGS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    rankings: _containers.RepeatedCompositeFieldContainer[Ranking]
+    index: str
+    version: int
+    def __init__(self, rankings: _Optional[_Iterable[_Union[Ranking, _Mapping]]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+
+class Lookup(_message.Message):
+    __slots__ = ("word", "stored", "suggestions")
+    WORD_FIELD_NUMBER: _ClassVar[int]
+    STORED_FIELD_NUMBER: _ClassVar[int]
+    SUGGESTIONS_FIELD_NUMBER: _ClassVar[int]
+    word: str
+    stored: str
+    suggestions: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, word: _Optional[str] = ..., stored: _Optional[str] = ..., suggestions: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Vector(_message.Message):
+    __slots__ = ("values",)
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    values: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, values: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class LookUpWordsRequest(_message.Message):
+    __slots__ = ("words", "index")
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    words: _containers.RepeatedScalarFieldContainer[str]
+    index: str
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., index: _Optional[str] = ...) -> None: ...
+
+class LookUpWordsResponse(_message.Message):
+    __slots__ = ("lookups", "index", "version")
+    LOOKUPS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    lookups: _containers.RepeatedCompositeFieldContainer[Lookup]
+    index: str
+    version: int
+    def __init__(self, lookups: _Optional[_Iterable[_Union[Lookup, _Mapping]]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+
+class GetTokensRequest(_message.Message):
+    __slots__ = ("text", "index")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    index: str
+    def __init__(self, text: _Optional[str] = ..., index: _Optional[str] = ...) -> None: ...
+
+class GetTokensResponse(_message.Message):
+    __slots__ = ("lookups", "index", "version")
+    LOOKUPS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    lookups: _containers.RepeatedCompositeFieldContainer[Lookup]
+    index: str
+    version: int
+    def __init__(self, lookups: _Optional[_Iterable[_Union[Lookup, _Mapping]]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+
+class EmbedTextsRequest(_message.Message):
+    __slots__ = ("texts", "index")
+    TEXTS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    texts: _containers.RepeatedScalarFieldContainer[str]
+    index: str
+    def __init__(self, texts: _Optional[_Iterable[str]] = ..., index: _Optional[str] = ...) -> None: ...
+
+class EmbedTextsResponse(_message.Message):
+    __slots__ = ("values", "dimension", "index", "version")
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    DIMENSION_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    values: bytes
+    dimension: int
+    index: str
+    version: int
+    def __init__(self, values: _Optional[bytes] = ..., dimension: _Optional[int] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+
+class GetTextSimilarityRequest(_message.Message):
+    __slots__ = ("a", "b", "index")
+    A_FIELD_NUMBER: _ClassVar[int]
+    B_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    a: str
+    b: str
+    index: str
+    def __init__(self, a: _Optional[str] = ..., b: _Optional[str] = ..., index: _Optional[str] = ...) -> None: ...
+
+class GetTextSimilarityResponse(_message.Message):
+    __slots__ = ("score", "index", "version")
+    SCORE_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    score: float
+    index: str
+    version: int
+    def __init__(self, score: _Optional[float] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+
+class SearchTextRequest(_message.Message):
+    __slots__ = ("text", "k", "options", "index")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    K_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    k: int
+    options: RankingOptions
+    index: str
+    def __init__(self, text: _Optional[str] = ..., k: _Optional[int] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ..., index: _Optional[str] = ...) -> None: ...
+
+class SearchTextResponse(_message.Message):
+    __slots__ = ("words", "scores", "index", "version")
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    SCORES_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    words: _containers.RepeatedScalarFieldContainer[str]
+    scores: _containers.RepeatedScalarFieldContainer[float]
+    index: str
+    version: int
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+
+class MatchTextRequest(_message.Message):
+    __slots__ = ("text", "set_name", "k", "index")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    SET_NAME_FIELD_NUMBER: _ClassVar[int]
+    K_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    set_name: str
+    k: int
+    index: str
+    def __init__(self, text: _Optional[str] = ..., set_name: _Optional[str] = ..., k: _Optional[int] = ..., index: _Optional[str] = ...) -> None: ...
+
+class MatchTextResponse(_message.Message):
+    __slots__ = ("words", "scores", "index", "version")
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    SCORES_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    words: _containers.RepeatedScalarFieldContainer[str]
+    scores: _containers.RepeatedScalarFieldContainer[float]
+    index: str
+    version: int
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+
+class BatchSearchVectorRequest(_message.Message):
+    __slots__ = ("vectors", "k", "options", "index")
+    VECTORS_FIELD_NUMBER: _ClassVar[int]
+    K_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    vectors: _containers.RepeatedCompositeFieldContainer[Vector]
+    k: int
+    options: RankingOptions
+    index: str
+    def __init__(self, vectors: _Optional[_Iterable[_Union[Vector, _Mapping]]] = ..., k: _Optional[int] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ..., index: _Optional[str] = ...) -> None: ...
+
+class BatchSearchVectorResponse(_message.Message):
     __slots__ = ("rankings", "index", "version")
     RANKINGS_FIELD_NUMBER: _ClassVar[int]
     INDEX_FIELD_NUMBER: _ClassVar[int]

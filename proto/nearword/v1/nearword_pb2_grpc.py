@@ -101,6 +101,36 @@ class NearwordStub(object):
                 request_serializer=nearword_dot_v1_dot_nearword__pb2.ListWordsRequest.SerializeToString,
                 response_deserializer=nearword_dot_v1_dot_nearword__pb2.ListWordsResponse.FromString,
                 )
+        self.LookUpWords = channel.unary_unary(
+                '/nearword.v1.Nearword/LookUpWords',
+                request_serializer=nearword_dot_v1_dot_nearword__pb2.LookUpWordsRequest.SerializeToString,
+                response_deserializer=nearword_dot_v1_dot_nearword__pb2.LookUpWordsResponse.FromString,
+                )
+        self.GetTokens = channel.unary_unary(
+                '/nearword.v1.Nearword/GetTokens',
+                request_serializer=nearword_dot_v1_dot_nearword__pb2.GetTokensRequest.SerializeToString,
+                response_deserializer=nearword_dot_v1_dot_nearword__pb2.GetTokensResponse.FromString,
+                )
+        self.EmbedTexts = channel.unary_unary(
+                '/nearword.v1.Nearword/EmbedTexts',
+                request_serializer=nearword_dot_v1_dot_nearword__pb2.EmbedTextsRequest.SerializeToString,
+                response_deserializer=nearword_dot_v1_dot_nearword__pb2.EmbedTextsResponse.FromString,
+                )
+        self.GetTextSimilarity = channel.unary_unary(
+                '/nearword.v1.Nearword/GetTextSimilarity',
+                request_serializer=nearword_dot_v1_dot_nearword__pb2.GetTextSimilarityRequest.SerializeToString,
+                response_deserializer=nearword_dot_v1_dot_nearword__pb2.GetTextSimilarityResponse.FromString,
+                )
+        self.SearchText = channel.unary_unary(
+                '/nearword.v1.Nearword/SearchText',
+                request_serializer=nearword_dot_v1_dot_nearword__pb2.SearchTextRequest.SerializeToString,
+                response_deserializer=nearword_dot_v1_dot_nearword__pb2.SearchTextResponse.FromString,
+                )
+        self.MatchText = channel.unary_unary(
+                '/nearword.v1.Nearword/MatchText',
+                request_serializer=nearword_dot_v1_dot_nearword__pb2.MatchTextRequest.SerializeToString,
+                response_deserializer=nearword_dot_v1_dot_nearword__pb2.MatchTextResponse.FromString,
+                )
         self.BatchGetSimilarity = channel.unary_unary(
                 '/nearword.v1.Nearword/BatchGetSimilarity',
                 request_serializer=nearword_dot_v1_dot_nearword__pb2.BatchGetSimilarityRequest.SerializeToString,
@@ -115,6 +145,11 @@ class NearwordStub(object):
                 '/nearword.v1.Nearword/BatchSolveAnalogy',
                 request_serializer=nearword_dot_v1_dot_nearword__pb2.BatchSolveAnalogyRequest.SerializeToString,
                 response_deserializer=nearword_dot_v1_dot_nearword__pb2.BatchSolveAnalogyResponse.FromString,
+                )
+        self.BatchSearchVector = channel.unary_unary(
+                '/nearword.v1.Nearword/BatchSearchVector',
+                request_serializer=nearword_dot_v1_dot_nearword__pb2.BatchSearchVectorRequest.SerializeToString,
+                response_deserializer=nearword_dot_v1_dot_nearword__pb2.BatchSearchVectorResponse.FromString,
                 )
         self.StreamCalls = channel.stream_stream(
                 '/nearword.v1.Nearword/StreamCalls',
@@ -241,6 +276,50 @@ class NearwordServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def LookUpWords(self, request, context):
+        """Which stored word each input finds. An unknown word is no error here.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetTokens(self, request, context):
+        """Texts pass over their unknown words. A text with no known word is NOT_FOUND.
+
+        How a text is read: its words and phrases, known or not.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EmbedTexts(self, request, context):
+        """One unit vector for each text, for comparing texts with texts.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetTextSimilarity(self, request, context):
+        """The cosine of the vectors of two texts.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SearchText(self, request, context):
+        """The words closest to the weighted sum of a text's words, without them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def MatchText(self, request, context):
+        """The lines of a word set that are most like a text.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def BatchGetSimilarity(self, request, context):
         """Many GetSimilarity questions. An item that fails does not fail the rest.
         """
@@ -257,6 +336,13 @@ class NearwordServicer(object):
 
     def BatchSolveAnalogy(self, request, context):
         """Many SolveAnalogy questions. An item that fails does not fail the rest.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BatchSearchVector(self, request, context):
+        """Many SearchVector questions. An item that fails does not fail the rest.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -344,6 +430,36 @@ def add_NearwordServicer_to_server(servicer, server):
                     request_deserializer=nearword_dot_v1_dot_nearword__pb2.ListWordsRequest.FromString,
                     response_serializer=nearword_dot_v1_dot_nearword__pb2.ListWordsResponse.SerializeToString,
             ),
+            'LookUpWords': grpc.unary_unary_rpc_method_handler(
+                    servicer.LookUpWords,
+                    request_deserializer=nearword_dot_v1_dot_nearword__pb2.LookUpWordsRequest.FromString,
+                    response_serializer=nearword_dot_v1_dot_nearword__pb2.LookUpWordsResponse.SerializeToString,
+            ),
+            'GetTokens': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetTokens,
+                    request_deserializer=nearword_dot_v1_dot_nearword__pb2.GetTokensRequest.FromString,
+                    response_serializer=nearword_dot_v1_dot_nearword__pb2.GetTokensResponse.SerializeToString,
+            ),
+            'EmbedTexts': grpc.unary_unary_rpc_method_handler(
+                    servicer.EmbedTexts,
+                    request_deserializer=nearword_dot_v1_dot_nearword__pb2.EmbedTextsRequest.FromString,
+                    response_serializer=nearword_dot_v1_dot_nearword__pb2.EmbedTextsResponse.SerializeToString,
+            ),
+            'GetTextSimilarity': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetTextSimilarity,
+                    request_deserializer=nearword_dot_v1_dot_nearword__pb2.GetTextSimilarityRequest.FromString,
+                    response_serializer=nearword_dot_v1_dot_nearword__pb2.GetTextSimilarityResponse.SerializeToString,
+            ),
+            'SearchText': grpc.unary_unary_rpc_method_handler(
+                    servicer.SearchText,
+                    request_deserializer=nearword_dot_v1_dot_nearword__pb2.SearchTextRequest.FromString,
+                    response_serializer=nearword_dot_v1_dot_nearword__pb2.SearchTextResponse.SerializeToString,
+            ),
+            'MatchText': grpc.unary_unary_rpc_method_handler(
+                    servicer.MatchText,
+                    request_deserializer=nearword_dot_v1_dot_nearword__pb2.MatchTextRequest.FromString,
+                    response_serializer=nearword_dot_v1_dot_nearword__pb2.MatchTextResponse.SerializeToString,
+            ),
             'BatchGetSimilarity': grpc.unary_unary_rpc_method_handler(
                     servicer.BatchGetSimilarity,
                     request_deserializer=nearword_dot_v1_dot_nearword__pb2.BatchGetSimilarityRequest.FromString,
@@ -358,6 +474,11 @@ def add_NearwordServicer_to_server(servicer, server):
                     servicer.BatchSolveAnalogy,
                     request_deserializer=nearword_dot_v1_dot_nearword__pb2.BatchSolveAnalogyRequest.FromString,
                     response_serializer=nearword_dot_v1_dot_nearword__pb2.BatchSolveAnalogyResponse.SerializeToString,
+            ),
+            'BatchSearchVector': grpc.unary_unary_rpc_method_handler(
+                    servicer.BatchSearchVector,
+                    request_deserializer=nearword_dot_v1_dot_nearword__pb2.BatchSearchVectorRequest.FromString,
+                    response_serializer=nearword_dot_v1_dot_nearword__pb2.BatchSearchVectorResponse.SerializeToString,
             ),
             'StreamCalls': grpc.stream_stream_rpc_method_handler(
                     servicer.StreamCalls,
@@ -630,6 +751,108 @@ class Nearword(object):
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 
     @staticmethod
+    def LookUpWords(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/nearword.v1.Nearword/LookUpWords',
+            nearword_dot_v1_dot_nearword__pb2.LookUpWordsRequest.SerializeToString,
+            nearword_dot_v1_dot_nearword__pb2.LookUpWordsResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def GetTokens(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/nearword.v1.Nearword/GetTokens',
+            nearword_dot_v1_dot_nearword__pb2.GetTokensRequest.SerializeToString,
+            nearword_dot_v1_dot_nearword__pb2.GetTokensResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def EmbedTexts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/nearword.v1.Nearword/EmbedTexts',
+            nearword_dot_v1_dot_nearword__pb2.EmbedTextsRequest.SerializeToString,
+            nearword_dot_v1_dot_nearword__pb2.EmbedTextsResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def GetTextSimilarity(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/nearword.v1.Nearword/GetTextSimilarity',
+            nearword_dot_v1_dot_nearword__pb2.GetTextSimilarityRequest.SerializeToString,
+            nearword_dot_v1_dot_nearword__pb2.GetTextSimilarityResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def SearchText(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/nearword.v1.Nearword/SearchText',
+            nearword_dot_v1_dot_nearword__pb2.SearchTextRequest.SerializeToString,
+            nearword_dot_v1_dot_nearword__pb2.SearchTextResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def MatchText(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/nearword.v1.Nearword/MatchText',
+            nearword_dot_v1_dot_nearword__pb2.MatchTextRequest.SerializeToString,
+            nearword_dot_v1_dot_nearword__pb2.MatchTextResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
     def BatchGetSimilarity(request,
             target,
             options=(),
@@ -677,6 +900,23 @@ class Nearword(object):
         return grpc.experimental.unary_unary(request, target, '/nearword.v1.Nearword/BatchSolveAnalogy',
             nearword_dot_v1_dot_nearword__pb2.BatchSolveAnalogyRequest.SerializeToString,
             nearword_dot_v1_dot_nearword__pb2.BatchSolveAnalogyResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def BatchSearchVector(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/nearword.v1.Nearword/BatchSearchVector',
+            nearword_dot_v1_dot_nearword__pb2.BatchSearchVectorRequest.SerializeToString,
+            nearword_dot_v1_dot_nearword__pb2.BatchSearchVectorResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

@@ -9,7 +9,7 @@ from grpc import StatusCode
 
 from nearword import errors
 from nearword.arguments import Method
-from nearword.results import Info
+from nearword.results import Info, SetInfo
 from nearword.v1 import nearword_pb2 as pb
 
 SERVICE = "nearword.v1.Nearword"
@@ -70,6 +70,8 @@ def pack_info(info: Info, name: str) -> pb.GetInfoResponse:
 def unpack_info(message: pb.GetInfoResponse) -> Info:
     values = {field.name: getattr(message, field.name) for field in fields(Info)}
     values["recall"] = dict(sorted(message.recall.items()))
+    values["frequencies"] = message.frequencies or "none"
+    values["sets"] = {name: SetInfo(s.lines, s.known) for name, s in sorted(message.sets.items())}
     return Info(**values)
 
 
