@@ -4,5 +4,6 @@ from nearword.index_builder.builder import build
 from nearword.index_builder.exporting import export
 from nearword.index_builder.publishing import rollback
 from nearword.index_builder.training import train
+from nearword.index_builder.word_sets import add_set, remove_set
 
-__all__ = ["build", "export", "rollback", "train"]
+__all__ = ["add_set", "build", "export", "remove_set", "rollback", "train"]

@@ -14,6 +14,7 @@ from nearword.errors import BuildError, InvalidIndexError
 from nearword.index import Index, folder, storage
 from nearword.results import Info
 
+SETS = "sets"
 _LOCK = ".lock"
 # Unfinished work has the project's name on it, which shows that a later build may delete it.
 _SCRATCH = ".nearword-tmp-"
@@ -43,7 +44,7 @@ def new_version(root: Path) -> Iterator[tuple[Path, int]]:
         try:
             yield staging, version.number
             for path in (*staging.iterdir(), staging):
-                _sync(path)
+                sync(path)
         except BaseException:
             _clear_scratch(root)
             if created and os.listdir(root) == [_LOCK]:
@@ -126,7 +127,7 @@ def _is_ours(root: Path, name: str) -> bool:
         return bool(folder.pointed_to(root)) or any(
             _has_manifest(root / version.name) for version in folder.versions(root)
         )
-    if folder.version_of(name):
+    if name == SETS or folder.version_of(name):
         return (root / name).is_dir()  # whatever it holds, since a copy may be under way
     return name == _LOCK or name.startswith(_SCRATCH) or bool(_PASSED_OVER.fullmatch(name))
 
@@ -186,15 +187,15 @@ def _point_to(root: Path, version: folder.VersionId) -> None:
     pending = root / _NEXT_POINTER
     try:
         pending.write_text(version.name + "\n")
-        _sync(pending)
-        _sync(root)
+        sync(pending)
+        sync(root)
         pending.replace(root / folder.POINTER)
     finally:
         pending.unlink(missing_ok=True)
-    _sync(root)
+    sync(root)
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

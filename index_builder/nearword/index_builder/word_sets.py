@@ -1,0 +1,134 @@
+"""Adds and removes an index's word sets: the files INDEX/sets/NAME.json, which outlive versions."""
+
+import io
+import json
+import os
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from nearword import arguments
+from nearword.arguments import MAX_SET_BYTES, MAX_SET_LINES, MAX_SETS
+from nearword.errors import BuildError, InvalidQueryError
+from nearword.index import folder
+from nearword.index_builder.output import replacing
+from nearword.index_builder.publishing import SETS, sync
+from nearword.index_builder.reading import containers, encodings
+from nearword.index_builder.reading.report import BLOCK_BYTES, Options, Report
+
+_TOO_LARGE = f"a set holds at most {MAX_SET_BYTES // 2**20} MiB"
+
+
+def add_set(
+    index: str | os.PathLike[str],
+    name: str,
+    lines_or_file: Iterable[str] | str | os.PathLike[str],
+    *,
+    encoding: str | None = None,
+) -> int:
+    """Store lines, or those of a text file, as the set `name`, and give how many it holds.
+
+    Lines are stripped, and blank or repeated ones dropped. A set of that name is replaced. The
+    file "-" is standard input.
+
+    Raises `InvalidQueryError` for a bad name, `InvalidIndexError` if the folder is no index,
+    `InputFileError` if the lines cannot be read or pass a limit, and `BuildError` if the set cannot
+    be written.
+
+    >>> from nearword.index_builder import build
+    >>> _ = build((["cat", "dog"], [[1.0, 0.0], [1.0, 1.0]]), "pets")
+    >>> add_set("pets", "allowed", ["cat", " cat", "", "guinea pig"])
+    2
+    """
+    target = _path(index, name)
+    if isinstance(lines_or_file, str | os.PathLike):
+        report = Report(os.fspath(lines_or_file), options=Options(encoding=encoding))
+        lines = _distinct(_read(lines_or_file, encoding, report), report)
+    else:
+        lines = _distinct(lines_or_file, Report(f"the set {name}", options=Options()))
+    content = json.dumps({"nearword_set": 1, "lines": lines}, ensure_ascii=False).encode()
+    if len(content) > MAX_SET_BYTES:
+        raise BuildError(f"{_TOO_LARGE}, as stored in JSON")
+    if not target.exists() and len(list(target.parent.glob("*.json"))) >= MAX_SETS:
+        raise BuildError(f"{index} has {MAX_SETS} sets, which is the limit; remove one first")
+    try:
+        target.parent.mkdir(exist_ok=True)
+        with replacing(target, "a word set", _is_set) as pending:
+            pending.write_bytes(content)
+            sync(pending)
+        sync(target.parent)
+        sync(Path(index))
+    except OSError as error:
+        raise BuildError(f"cannot write {target}: {error.strerror or error}") from error
+    return len(lines)
+
+
+def remove_set(index: str | os.PathLike[str], name: str) -> None:
+    """Delete the set `name`.
+
+    Raises `InvalidQueryError` for a bad name, `InvalidIndexError` if the folder is no index, and
+    `BuildError` if there is no such set or it cannot be deleted.
+
+    >>> from nearword.index_builder import build
+    >>> _ = build((["cat", "dog"], [[1.0, 0.0], [1.0, 1.0]]), "pets")
+    >>> add_set("pets", "allowed", ["cat"])
+    1
+    >>> remove_set("pets", "allowed")
+    """
+    target = _path(index, name)
+    try:
+        if not target.is_file():
+            raise BuildError(f"{index} has no set called {name}")
+        with target.open("rb") as file:
+            if not _is_set(file):
+                raise BuildError(f"{target} is not a word set, so it was not deleted")
+        target.unlink()
+        sync(target.parent)
+    except OSError as error:
+        raise BuildError(f"cannot delete {target}: {error.strerror or error}") from error
+
+
+def _path(index: str | os.PathLike[str], name: str) -> Path:
+    arguments.set_name(name, "a set's name")
+    folder.current_version(Path(index))  # refuses a folder that is no index
+    return Path(index, SETS, f"{name}.json")
+
+
+def _is_set(file: IO[bytes]) -> bool:
+    # By its start alone, so that a set that was cut short can be replaced or removed.
+    return b"".join(file.read(64).split()).startswith(b'{"nearword_set":')
+
+
+def _read(file: str | os.PathLike[str], encoding: str | None, report: Report) -> Iterable[str]:
+    content = bytearray()
+    with containers.opened(None if file == "-" else Path(file), None, report) as read:
+        for block in encodings.as_utf8(iter(partial(read, BLOCK_BYTES), b""), encoding, report):
+            content += block
+            if len(content) > MAX_SET_BYTES:
+                raise report.refusal(_TOO_LARGE)
+    if b"\0" in content:
+        raise report.refusal("it holds NUL bytes, so it is binary or UTF-16; see --encoding")
+    try:
+        # Files that were joined have a byte-order mark at each seam.
+        return io.StringIO(content.decode().replace("\ufeff", ""), newline=None)
+    except UnicodeDecodeError:
+        raise report.refusal(
+            "the text is not UTF-8; name its encoding, as in --encoding cp1252"
+        ) from None
+
+
+def _distinct(lines: Iterable[str], report: Report) -> list[str]:
+    kept: dict[str, None] = {}
+    for number, line in enumerate(lines, 1):
+        try:
+            arguments.encoded(line.strip() if isinstance(line, str) else line, "a line")
+        except InvalidQueryError as error:
+            raise report.refusal(str(error), number) from None
+        if text := line.strip():
+            kept[text] = None
+        if len(kept) > MAX_SET_LINES:
+            raise report.refusal(f"a set holds at most {MAX_SET_LINES:,} lines")
+    if not kept:
+        raise report.refusal("it holds no lines")
+    return list(kept)
