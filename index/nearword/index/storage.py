@@ -14,11 +14,14 @@ import xxhash
 from numpy.typing import NDArray
 
 from nearword.errors import InvalidIndexError
+from nearword.index import word_order
 from nearword.results import Info
 
 FORMAT = 2
 # Neighbours in a stored list: the default k.
 LIST_LENGTH = 10
+# Far above any corpus, and low enough that sums of counts stay finite.
+MAX_COUNT = 1e30
 
 MANIFEST = "manifest.json"
 WORDS = "words.utf8"
@@ -26,6 +29,7 @@ OFFSETS = "offsets.u64"
 LOOKUP = "lookup.i32"
 VECTORS = "vectors.f32"
 LENGTHS = "lengths.f64"
+COUNTS = "counts.f64"
 CODES = "codes.i8"
 CODE_SCALES = "code-scales.f32"
 LIST_ROWS = "list-rows.i32"
@@ -49,9 +53,12 @@ class Manifest:
     """The arguments of the build."""
     checksums: dict[str, str] = field(default_factory=dict)
     format: int = FORMAT
+    frequencies: str = field(default="none", init=False)
+    """Not stored: `Version.frequencies` tells it from the files, whichever release built them."""
 
     def write(self, path: Path) -> None:
-        values = {key: value for key, value in asdict(self).items() if key != "format"}
+        values = asdict(self)
+        del values["format"], values["frequencies"]
         content = {"format": self.format, **values, "checksum": _checksum_of(values)}
         (path / MANIFEST).write_text(json.dumps(content, indent=2) + "\n")
 
@@ -66,7 +73,8 @@ class Manifest:
                     f"{path} has format {format_version!r} and this release reads up to format "
                     f"{FORMAT}; upgrade nearword or build the index again"
                 )
-            known = {each.name: values[each.name] for each in fields(cls) if each.name in values}
+            names = [each.name for each in fields(cls) if each.init]
+            known = {name: values[name] for name in names if name in values}
             manifest = cls(**known, format=format_version)
             is_sound = checksum == _checksum_of(values) and manifest._is_plausible()
         except (ValueError, LookupError, AttributeError, TypeError):
@@ -97,6 +105,7 @@ class Manifest:
             stored_lists=self.stored_lists,
             source=self.source,
             fingerprint=_checksum_of(content),
+            frequencies=self.frequencies,
         )
 
 
@@ -126,7 +135,22 @@ class Version:
         version = cls(path, manifest, files)
         version.array(VECTORS, manifest.size, manifest.dimension)
         version.array(LENGTHS, manifest.size)
+        if COUNTS in files:
+            counts = version.array(COUNTS, manifest.size)
+            version.require(counts.min() >= 0 and 0 < counts.max() <= MAX_COUNT, COUNTS)
+        manifest.frequencies = version.frequencies()
         return version
+
+    def frequencies(self) -> str:
+        """What tells how common each word is: `counts`, the words' `order`, or `none`."""
+        if COUNTS in self.files:
+            return "counts"
+        text, offsets = self.files[WORDS], self.array(OFFSETS, self.manifest.size + 1)
+
+        def word_at(row: int) -> str:
+            return text[offsets[row] : offsets[row + 1]].decode(errors="replace")
+
+        return "order" if word_order.may_be_by_frequency(self.manifest.size, word_at) else "none"
 
     def array(self, name: str, *shape: int) -> NDArray[Any]:
         """A file as an array, which must have this shape. -1 stands for any length."""

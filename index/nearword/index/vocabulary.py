@@ -81,6 +81,15 @@ class Vocabulary:
             raise self.unknown(words, rows)
         return rows
 
+    def rows_containing(self, characters: bytes) -> list[int]:
+        """The rows of the words that have any of these ASCII characters."""
+        is_wanted = np.zeros(256, bool)
+        is_wanted[list(characters)] = True
+        places = np.flatnonzero(is_wanted[np.frombuffer(self._text, np.uint8)])
+        ends = np.frombuffer(self._offsets, np.int64)[1:]
+        rows: list[int] = np.unique(ends.searchsorted(places, "right")).tolist()
+        return rows
+
     def unknown(self, words: Sequence[str], rows: Sequence[int]) -> UnknownWordError:
         """The error for the words whose row is -1."""
         missing = [word for word, row in zip(words, rows, strict=True) if row < 0]

@@ -64,7 +64,7 @@ class Writer:
         return storage.Version(self.path, self.manifest, self._maps)
 
     def finish(self) -> storage.Manifest:
-        self._flush()
+        self.manifest.frequencies = self.so_far().frequencies()
         self.manifest.checksums = {name: state.hexdigest() for name, state in self._hashes.items()}
         self.manifest.write(self.path)
         return self.manifest

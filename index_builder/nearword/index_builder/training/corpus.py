@@ -3,7 +3,6 @@
 import codecs
 import itertools
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -13,14 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from nearword.arguments import MAX_WORD_BYTES
+from nearword.index import tokeniser
 from nearword.index.arrays import Rows
 from nearword.index_builder.reading import containers, encodings
 from nearword.index_builder.reading.report import BLOCK_BYTES, Report
 
 BREAK = 0
 """The number that stands for a sentence end or a paragraph break."""
-
-_BROKEN = "\ufffd"
 
 
 class Corpus(NamedTuple):
@@ -45,7 +43,7 @@ def read(
             file.write(tokens.tobytes())
     words = list(numbers)
     counts[BREAK] = 0
-    broken = [at for at, word in enumerate(words) if _BROKEN in word]
+    broken = [at for at, word in enumerate(words) if tokeniser.BROKEN in word]
     if lost := int(counts[broken].sum()):
         if lost > max(10, counts.sum() / 100) and not report.encoding_named:
             raise report.refusal(encodings.NOT_UTF8)
@@ -59,11 +57,7 @@ def read(
 
 def _token_pattern() -> re.Pattern[str]:
     """Finds a word in its group, or a break, which leaves the group empty."""
-    # \w leaves out combining marks, without which words in Indic and other scripts fall apart.
-    marks = "".join(c for c in map(chr, range(0x300, 0x2E00)) if unicodedata.category(c)[0] == "M")
-    # An underscore joins, as in New_York, but is dropped at a word's ends, where it marks italics.
-    run = rf"(?:[^\W_]|{_BROKEN})(?:[^\W_]+|[{_BROKEN}{marks}\u200c\u200d])*+"
-    word = rf"{run}(?:(?:['_-]|(?<=\d)[.,](?=\d)){run})*"
+    word = tokeniser.word_pattern().pattern
     return re.compile(rf"({word})|[.!?…。！？؟।\u2029\f]+|\n[^\S\n]*\n")
 
 
@@ -83,6 +77,4 @@ def _passages(pieces: Iterable[str]) -> Iterator[str]:
 
 
 def _folded(text: str) -> str:
-    for old, new in (("\r\n", "\n"), ("\r", "\n"), ("’", "'"), ("\xad", "")):
-        text = text.replace(old, new)
-    return unicodedata.normalize("NFC", text).lower()
+    return tokeniser.folded(text.replace("\r\n", "\n").replace("\r", "\n"))
