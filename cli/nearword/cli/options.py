@@ -45,6 +45,7 @@ _FLAG_FORMS: dict[Callable[..., Any], dict[str, Any]] = {
     arguments.flag: {"is_flag": True},
     arguments.number: {"type": float, "metavar": "X"},
     arguments.count: {"type": COUNT, "metavar": "N"},
+    arguments.set_name: {"metavar": "NAME"},
     arguments.words: {"multiple": True, "metavar": "WORD", "callback": _or_none},
 }
 

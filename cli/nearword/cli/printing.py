@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 import click
 
-from nearword.results import Info, Neighbour
+from nearword.results import Info, Lookup, Neighbour
 
 _WEIGHTS = {
     "counts": "by word counts",
@@ -33,6 +33,16 @@ def show_ranking(ranking: Sequence[Neighbour], as_json: bool) -> None:
     width = min(30, max((len(printable(word)) for word, _ in ranking), default=0))
     lines = (f"{printable(word):{width}}  {score: .4f}" for word, score in ranking)
     show([neighbour._asdict() for neighbour in ranking], lines, as_json)
+
+
+def show_lookups(lookups: Sequence[Lookup], as_json: bool) -> None:
+    def reading(lookup: Lookup) -> str:
+        close = f"; did you mean {' or '.join(lookup.suggestions)}?" if lookup.suggestions else ""
+        return f"(unknown{close})" if lookup.stored is None else lookup.stored
+
+    width = min(30, max((len(printable(each.word)) for each in lookups), default=0))
+    lines = (f"{printable(each.word):{width}}  {reading(each)}" for each in lookups)
+    show([each._asdict() for each in lookups], lines, as_json)
 
 
 def show_score(score: float, as_json: bool) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nearword.cli import expression, options
-from nearword.cli.printing import show, show_info, show_ranking, show_score
+from nearword.cli.printing import show, show_info, show_lookups, show_ranking, show_score
 from nearword.errors import InvalidQueryError, UnknownWordError
 
 if TYPE_CHECKING:
@@ -91,10 +91,11 @@ def odd_one_out(words: "WordVectors", group: tuple[str, ...], as_json: bool) -> 
 @click.argument("a")
 @click.argument("b")
 @options.on_words
+@options.filters
 @options.as_json
-def rank(words: "WordVectors", a: str, b: str, as_json: bool) -> None:
+def rank(words: "WordVectors", a: str, b: str, as_json: bool, **filters: Any) -> None:
     """Print B's place among the neighbours of A."""
-    place = words.rank(a, b)
+    place = words.rank(a, b, **filters)
     show({"rank": place}, [str(place)], as_json)
 
 
@@ -118,7 +119,72 @@ def set_similarity(words: "WordVectors", first: str, second: str, as_json: bool)
     show_score(words.set_similarity(first.split(), second.split()), as_json)
 
 
+@click.command()
+@click.argument("given", metavar="WORD...", nargs=-1, required=True)
+@options.on_words
+@options.as_json
+def lookup(words: "WordVectors", given: tuple[str, ...], as_json: bool) -> None:
+    """Show which stored word each WORD finds."""
+    show_lookups(words.lookup(given), as_json)
+
+
+@click.command()
+@click.argument("text")
+@options.on_words
+@options.as_json
+def tokens(words: "WordVectors", text: str, as_json: bool) -> None:
+    """Show how TEXT is read."""
+    show_lookups(words.tokens(text), as_json)
+
+
+@click.command()
+@click.argument("texts", metavar="TEXT...", nargs=-1, required=True)
+@options.on_words
+@options.as_json
+def embed(words: "WordVectors", texts: tuple[str, ...], as_json: bool) -> None:
+    """Print one unit vector for each TEXT."""
+    vectors = words.embed(texts)
+    show(vectors.tolist(), (" ".join(map(str, vector)) for vector in vectors), as_json)
+
+
+@click.command()
+@click.argument("a")
+@click.argument("b")
+@options.on_words
+@options.as_json
+def text_similarity(words: "WordVectors", a: str, b: str, as_json: bool) -> None:
+    """Print the cosine of two texts."""
+    show_score(words.text_similarity(a, b), as_json)
+
+
+@click.command()
+@click.argument("text")
+@options.on_words
+@options.ranking
+@options.as_json
+def search_text(words: "WordVectors", as_json: bool, **query: Any) -> None:
+    """List the words closest to TEXT."""
+    show_ranking(words.search_text(**query), as_json)
+
+
+@click.command()
+@click.argument("text")
+@click.argument("set_name", metavar="SET")
+@options.on_words
+@click.option("-k", type=options.COUNT, default=10, metavar="N", help="How many results.")
+@options.as_json
+def match(words: "WordVectors", as_json: bool, **query: Any) -> None:
+    """List the lines of the word set SET that are most like TEXT."""
+    show_ranking(words.match(**query), as_json)
+
+
 COMMANDS = [
+    lookup,
+    tokens,
+    embed,
+    text_similarity,
+    search_text,
+    match,
     info,
     similarity,
     neighbours,

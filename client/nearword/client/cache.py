@@ -23,6 +23,11 @@ _WORD_SET_SUFFIX = "_set"
 _PLAIN_DATA = (str, int, float, list, tuple, set, frozenset, type(None), np.ndarray, np.generic)
 
 
+def identity(reply: pb.Reply) -> str:
+    """Names the index that replied. A rebuild of the same vectors can change answers too."""
+    return reply.fingerprint and f"{reply.fingerprint}/{reply.version}"
+
+
 class Entry(NamedTuple):
     fingerprint: str
     index_name: str
@@ -41,7 +46,7 @@ class Slot:
 
     def fill(self, answer: Any, replies: list[pb.Reply]) -> None:
         """Keep the answer if it is small, came from one known index, and holds no error."""
-        fingerprints = {reply.fingerprint for reply in replies}
+        fingerprints = set(map(identity, replies))
         if len(fingerprints) != 1 or "" in fingerprints:
             return
         if sum(len(reply.response) for reply in replies) > _MAX_BYTES:
@@ -49,7 +54,7 @@ class Slot:
         if isinstance(answer, list) and any(isinstance(item, NearwordError) for item in answer):
             return
         last = replies[-1]
-        self.entry = Entry(last.fingerprint, last.index, last.version, _copier(answer))
+        self.entry = Entry(identity(last), last.index, last.version, _copier(answer))
 
 
 class Cache:

@@ -7,6 +7,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from nearword.client import tracing
 from nearword.client.blocking import Query
+from nearword.client.cache import identity
 from nearword.client.transport import Transport
 
 P = ParamSpec("P")
@@ -54,7 +55,7 @@ async def _answer(
             name, last = replies[-1]
             _describe(attributes, last.index, last.version, cached=False)
             if cache:
-                cache.confirm(name, last.fingerprint, asked)
+                cache.confirm(name, identity(last), asked)
     if slot:
         slot.fill(answer, [reply for _, reply in replies])
     return answer

@@ -11,7 +11,7 @@ from nearword.arguments import Method, RankingOptions, Term
 from nearword.client.decorator import query
 from nearword.client.transport import ROUNDS, Transport
 from nearword.errors import ConfigurationError, InvalidQueryError, NearwordError, UnknownWordError
-from nearword.results import Info, Neighbour, ranking
+from nearword.results import Info, Lookup, Neighbour, ranking
 from nearword.v1 import limits, wire
 from nearword.v1 import nearword_pb2 as pb
 
@@ -22,6 +22,7 @@ T = TypeVar("T")
 _PART = 500
 _SCANS_PER_PART = 100
 _RESULTS_PER_PART = 20_000
+_CHARACTERS_PER_PART = 2**21
 _BULKY_RESULTS = 2000
 _VECTORS_OF_ANY_DIMENSION = 60
 
@@ -157,13 +158,14 @@ class Queries:
         return str((await self._transport.call("FindOddOneOut", request)).word)
 
     @query
-    async def rank(self, a: str, b: str) -> int:
+    async def rank(self, a: str, b: str, **options: Unpack[RankingOptions]) -> int:
         """1 + the number of other words strictly closer to a than b is.
 
         Raises `UnknownWordError` for unknown words, and `InvalidQueryError` for a word that is not
         text.
         """
-        request = pb.GetRankRequest(a=arguments.word(a), b=arguments.word(b))
+        filters = _selection(1, options).get("options")
+        request = pb.GetRankRequest(a=arguments.word(a), b=arguments.word(b), options=filters)
         return int((await self._transport.call("GetRank", request)).rank)
 
     @query
@@ -313,6 +315,100 @@ class Queries:
             shared["k"],
         )
 
+    @query
+    async def lookup(self, words: Iterable[str]) -> list[Lookup]:
+        """For each word, the stored word that it finds, or None and suggestions.
+
+        Raises `InvalidQueryError` for a word that is not text.
+        """
+        parts, _ = await self._transport.gather(
+            "LookUpWords",
+            _parts(arguments.words(words, "words"), 2 * _PART),
+            lambda part: pb.LookUpWordsRequest(words=part),
+            _lookups,
+        )
+        return [lookup for part in parts for lookup in part]
+
+    @query
+    async def tokens(self, text: str) -> list[Lookup]:
+        """How a text is read: each word or phrase, known or not.
+
+        Raises `InvalidQueryError` for a text that is too long.
+        """
+        request = pb.GetTokensRequest(text=arguments.text(text))
+        return _lookups(await self._transport.call("GetTokens", request))
+
+    @query
+    async def embed(self, texts: Iterable[str]) -> NDArray[np.float32]:
+        """One unit vector for each text, for comparing texts with texts.
+
+        Raises `UnknownWordError` if a text has no known word.
+        """
+        checked = list(map(arguments.text, arguments.items(texts, "texts")))
+        longest = max(map(len, checked), default=0) + 1
+        size = min(await self._vectors_per_part(len(checked)), _CHARACTERS_PER_PART // longest or 1)
+        found, _ = await self._transport.gather(
+            "EmbedTexts",
+            _parts(checked, size),
+            lambda part: pb.EmbedTextsRequest(texts=part),
+            _matrix,
+        )
+        return np.concatenate(found)
+
+    @query
+    async def text_similarity(self, a: str, b: str) -> float:
+        """The cosine of the `embed` vectors of two texts.
+
+        Raises `UnknownWordError` if a text has no known word.
+        """
+        request = pb.GetTextSimilarityRequest(a=arguments.text(a), b=arguments.text(b))
+        return float((await self._transport.call("GetTextSimilarity", request)).score)
+
+    @query
+    async def search_text(
+        self, text: str, k: int = 10, **options: Unpack[RankingOptions]
+    ) -> list[Neighbour]:
+        """Rank by cosine with the weighted sum of a text's words, leaving them out.
+
+        Raises `UnknownWordError` if a text has no known word.
+        """
+        request = pb.SearchTextRequest(text=arguments.text(text), **_selection(k, options))
+        return _ranking(await self._transport.call("SearchText", request))
+
+    @query
+    async def match(self, text: str, set_name: str, k: int = 10) -> list[Neighbour]:
+        """The k lines of a word set with the highest `text_similarity` to a text.
+
+        Raises `UnknownWordError` if the text has no known word, and `InvalidQueryError` if there is
+        no such set.
+        """
+        name = arguments.set_name(set_name, "set_name")
+        request = pb.MatchTextRequest(text=arguments.text(text), set_name=name, **_selection(k, {}))
+        return _ranking(await self._transport.call("MatchText", request))
+
+    @query
+    async def search_many(
+        self, vectors: Iterable[Iterable[float]], k: int = 10, **options: Unpack[RankingOptions]
+    ) -> list[list[Neighbour] | NearwordError]:
+        """`search` for each vector. An item that failed is its error.
+
+        Raises only for what all items share, as `neighbours_many` does.
+        """
+        selection = _selection(k, options)
+        items = arguments.each(vectors, lambda vector: arguments.vector(vector).tolist())
+        longest = max((len(item) for item in items if isinstance(item, list)), default=0) + 1
+        size = _rankings_per_part(selection["k"], scans=bool(options))
+        return await self._batch(
+            "BatchSearchVector",
+            items,
+            lambda part: pb.BatchSearchVectorRequest(
+                vectors=[{"values": values} for values in part], **selection
+            ),
+            _rankings,
+            min(size, limits.MAX_VECTOR_VALUES // longest or 1),
+            selection["k"],
+        )
+
     async def _batch(
         self,
         method: str,
@@ -370,7 +466,14 @@ def _rankings(response: Any) -> list[list[Neighbour] | NearwordError]:
     ]
 
 
-def _matrix(response: pb.GetVectorsResponse) -> NDArray[np.float32]:
+def _lookups(response: Any) -> list[Lookup]:
+    return [
+        Lookup(item.word, item.stored if item.HasField("stored") else None, item.suggestions[:])
+        for item in response.lookups
+    ]
+
+
+def _matrix(response: pb.GetVectorsResponse | pb.EmbedTextsResponse) -> NDArray[np.float32]:
     return np.frombuffer(response.values, "<f4").reshape(-1, response.dimension)
 
 

@@ -153,8 +153,8 @@ class Transport:
             overloaded: errors.NearwordError | None = None
             if isinstance(outcome, pb.Reply):
                 if not outcome.HasField("error") or outcome.error.code != _OVERLOADED:
-                    if self.index and not outcome.index:
-                        self._check_nameless(outcome)
+                    if not outcome.index:
+                        self._check_nameless(call, outcome)
                     if self.replies is not None:
                         self.replies.append((self.index, outcome))
                     return outcome
@@ -182,9 +182,13 @@ class Transport:
             pause = min(2 * pause or 0.005, _LONGEST_PAUSE_SECONDS)
             call.send(self._link.balancer, self._waiter())
 
-    def _check_nameless(self, reply: pb.Reply) -> None:
-        """An older server ignores the name, so its answer may come from the wrong index."""
-        if reply.error.code not in _REFUSED_WITHOUT_AN_INDEX:
+    def _check_nameless(self, call: "_Call", reply: pb.Reply) -> None:
+        """An older server names no index, and silently ignores the fields that it does not know."""
+        if reply.error.code in _REFUSED_WITHOUT_AN_INDEX:
+            return
+        if not reply.HasField("error") and call.has_newer_filters():
+            raise errors.ConfigurationError(f"{self._link.name} is too old for this filter")
+        if self.index:
             raise errors.ConfigurationError(
                 f"{self._link.name} is too old to choose the index {self.index!r} by name;"
                 " upgrade the server, or name no index"
@@ -207,6 +211,12 @@ class _Call:
     def send(self, balancer: Balancer, waiter: Waiter) -> None:
         self.stream, self.waiter = balancer.private() if self._bulky else balancer.shared(), waiter
         self.number = self.stream.send(self._method, self._data, self.deadline, waiter)
+
+    def has_newer_filters(self) -> bool:
+        request = wire.MESSAGES[self._method][0].FromString(self._data)
+        options = getattr(request, "options", pb.RankingOptions())
+        is_filtered_rank = self._method == "GetRank" and options.ByteSize()
+        return bool(options.among_set or options.exclude_set or is_filtered_rank)
 
     def end(self) -> None:
         self.stream.forget(self.number)

@@ -1,9 +1,12 @@
 """`Index`: every query, answered in process."""
 
 import logging
+import operator
 import os
 import shlex
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Self, TypeVar, Unpack
@@ -17,11 +20,15 @@ from nearword.errors import InvalidIndexError, InvalidQueryError, NearwordError,
 from nearword.index import codes, folder, scoring, storage
 from nearword.index.arrays import Floats, Rows
 from nearword.index.ranker import Ranker
-from nearword.index.selection import Selection, row_set
+from nearword.index.selection import Queries, Selection, row_set
+from nearword.index.text import TextModel
 from nearword.index.vocabulary import Vocabulary
-from nearword.results import Info, Neighbour
+from nearword.index.word_sets import WordSets
+from nearword.results import Info, Lookup, Neighbour
 
 T = TypeVar("T")
+
+_LOOKUPS_WITH_SUGGESTIONS = 10  # each takes about a millisecond
 
 
 class Index:
@@ -47,7 +54,11 @@ class Index:
         self._ranker = Ranker(version, self._vocabulary)
         self._unit, self._lengths = self._ranker.unit, self._ranker.lengths
         self._path = version.path.absolute()
-        self._info = version.manifest.info(number)
+        self._text = TextModel(version, self._vocabulary)
+        self._info = replace(version.manifest.info(number), frequencies=self._text.frequencies)
+        self._sets = WordSets(self._path.parent, self._vocabulary, self._text, self._info.dimension)
+        self.version_info = self._info
+        """`info` without the word sets, which it may have to read from disk."""
         had_search = self._info.recall or self._info.size > codes.SMALL_VOCABULARY
         if version.manifest.format == 1 and had_search:
             _advise_rebuild(version.path.parent)
@@ -109,7 +120,7 @@ class Index:
         >>> info.size, info.dimension, info.version, info.kind
         (5, 3, 1, 'exact')
         """
-        return self._info
+        return replace(self._info, sets=self._sets.info())
 
     def contains(self, word: str) -> bool:
         """Whether queries accept this word.
@@ -197,15 +208,19 @@ class Index:
         mean = scoring.direction(units.sum(axis=0), len(words))
         return words[int(units.dot(mean).argmin())]
 
-    def rank(self, a: str, b: str) -> int:
+    def rank(self, a: str, b: str, **options: Unpack[RankingOptions]) -> int:
         """1 + the number of other words strictly closer to a than b is.
+
+        Only words that pass the filters count; b itself need not. It is always exact, and
+        `min_score` changes nothing.
 
         Raises `UnknownWordError` if a word is unknown.
 
         >>> words.rank("king", "man"), words.rank("king", "queen")
         (1, 2)
         """
-        return self._ranker.rank(*self._vocabulary.rows((a, b)))
+        (row, other), selection = self._resolve((a, b), 1, options)
+        return self._ranker.rank(row, other, selection)
 
     def neighbours(
         self, word: str, k: int = 10, **options: Unpack[RankingOptions]
@@ -292,13 +307,111 @@ class Index:
         >>> words.search([-5, 0, 0], k=1)
         [Neighbour(word='apple', score=1.0)]
         """
-        query = arguments.vector(vector)
-        if len(query) != self._info.dimension:
-            raise InvalidQueryError(
-                f"the vector has {len(query)} values, and the index {self._info.dimension}"
-            )
+        query = self._direction(vector)
         _, selection = self._resolve((), k, options)
-        return self._ranker.nearest((), (), scoring.direction(query), selection)
+        return self._ranker.nearest((), (), query, selection)
+
+    def lookup(self, words: Iterable[str]) -> list[Lookup]:
+        """For each word, the stored word that it finds, or None and suggestions.
+
+        >>> words.lookup(["King", "quen"])[1]
+        Lookup(word='quen', stored=None, suggestions=['queen'])
+        """
+        find = self._vocabulary.find
+        return self._lookups([(word, find(word)) for word in arguments.items(words, "words")])
+
+    def tokens(self, text: str) -> list[Lookup]:
+        """How a text is read: each word or phrase, known or not. Unknown ones are passed over.
+
+        >>> [token.stored for token in words.tokens("The King, a man.")]
+        [None, 'king', None, 'man']
+        """
+        return self._lookups(self._text.read(arguments.text(text)))
+
+    def embed(self, texts: Iterable[str]) -> NDArray[np.float32]:
+        """One unit vector for each text, for comparing texts with texts, but not with words.
+
+        It is the sum of the words' vectors, whitened and weighted as docs/text.md describes.
+
+        Raises `UnknownWordError` if a text has no known word.
+
+        >>> words.embed(["a king", "an apple"]).shape
+        (2, 3)
+        """
+        checked = list(map(arguments.text, arguments.items(texts, "texts")))
+        vectors, valid = self._text.embed(checked)
+        if not valid.all():
+            self._known_rows([checked[at] for at in np.flatnonzero(~valid).tolist()])
+            raise scoring.no_direction()
+        return vectors.astype(np.float32, copy=False)
+
+    def text_similarity(self, a: str, b: str) -> float:
+        """The cosine of the `embed` vectors of two texts.
+
+        Raises `UnknownWordError` if a text has no known word.
+
+        >>> round(words.text_similarity("the king", "A King!"), 4)
+        1.0
+        """
+        return scoring.cosine(*self.embed((a, b)))
+
+    def search_text(
+        self, text: str, k: int = 10, **options: Unpack[RankingOptions]
+    ) -> list[Neighbour]:
+        """Rank by cosine with the frequency-weighted sum of a text's u(w), leaving its words out.
+
+        Raises `UnknownWordError` if the text has no known word, or a word of a filter is unknown.
+
+        >>> words.search_text("the king and the woman", k=1)[0].word
+        'queen'
+        """
+        counts = Counter(self._known_rows([arguments.text(text)]))
+        rows = list(counts)
+        weights = list(map(operator.mul, counts.values(), self._text.weights(rows)))
+        _, selection = self._resolve((), k, options)
+        return self._ranker.nearest(rows, scoring.relative(weights), None, selection)
+
+    def match(self, text: str, set_name: str, k: int = 10) -> list[Neighbour]:
+        """The k lines of a word set with the highest `text_similarity` to a text.
+
+        Lines with no known word are passed over. Raises `UnknownWordError` if the text has no known
+        word, and `InvalidQueryError` if there is no such set.
+
+        >>> from nearword.index_builder import add_set
+        >>> _ = add_set("royals", "labels", ["An Apple", "Royal Queen"])
+        >>> words.match("long live the queen", "labels", k=1)[0].word
+        'Royal Queen'
+        """
+        name, k = arguments.set_name(set_name, "set_name"), arguments.count(k, "k")
+        return self._sets.match(self.embed((text,))[0], name, k)
+
+    def unknown_lines(self, set_name: str) -> list[str]:
+        """The lines of a word set that `among_set` and `exclude_set` pass over.
+
+        Raises `InvalidQueryError` if there is no such set.
+
+        >>> from nearword.index_builder import add_set
+        >>> _ = add_set("royals", "fruit", ["Apple", "pear"])
+        >>> words.unknown_lines("fruit")
+        ['pear']
+        """
+        return list(self._sets.get(arguments.set_name(set_name, "set_name")).unknown)
+
+    def search_many(
+        self, vectors: Iterable[Iterable[float]], k: int = 10, **options: Unpack[RankingOptions]
+    ) -> list[list[Neighbour] | NearwordError]:
+        """`search` for each vector. An item that failed is its error.
+
+        >>> [found[0].word for found in words.search_many([[1, 1, 1], [-1, 0, 0]], k=1)]
+        ['king', 'apple']
+        """
+        _, selection = self._resolve((), k, options)
+        items = arguments.each(vectors, self._direction)
+        valid = [item for item in items if not isinstance(item, NearwordError)]
+        matrix = np.array(valid, np.float32).reshape(len(valid), self._info.dimension)
+        queries = Queries(np.empty((len(valid), 0), np.intp), (), matrix)
+        answers: Any = iter(self._ranker.nearest_many(queries, selection))
+        return [item if isinstance(item, NearwordError) else next(answers) for item in items]
 
     def vectors_many(
         self, words: Iterable[str], unit: bool = False
@@ -383,18 +496,52 @@ class Index:
         exclude: Sequence[str] = (),
         among: Sequence[str] | None = None,
         within_first: int | None = None,
+        among_set: str | None = None,
+        exclude_set: str | None = None,
     ) -> tuple[list[int], Selection]:
         """Gives each option its meaning. One that is missing here fails; it cannot be ignored."""
         rows = self._vocabulary.rows([*words, *exclude, *(among or ())])
         end = len(words) + len(exclude)
-        return rows[: len(words)], Selection(
-            k,
-            exact,
-            min_score,
-            row_set(rows[len(words) : end]),
-            None if among is None else row_set(rows[end:]),
-            within_first if within_first and within_first < self._info.size else None,
-        )
+        banned = row_set(rows[len(words) : end])
+        allowed = None if among is None else row_set(rows[end:])
+        if exclude_set:
+            listed = self._sets.get(exclude_set).rows
+            banned = np.union1d(banned, listed) if len(banned) else listed
+        if among_set:
+            listed = self._sets.get(among_set).rows
+            allowed = listed if allowed is None else np.intersect1d(allowed, listed, True)
+        first = within_first if within_first and within_first < self._info.size else None
+        return rows[: len(words)], Selection(k, exact, min_score, banned, allowed, first)
+
+    def _direction(self, vector: Iterable[float]) -> Floats:
+        query = arguments.vector(vector)
+        if len(query) != self._info.dimension:
+            raise InvalidQueryError(
+                f"the vector has {len(query)} values, and the index {self._info.dimension}"
+            )
+        return scoring.direction(query)
+
+    def _known_rows(self, texts: list[str]) -> list[int]:
+        """The rows of the texts' known words, or an error if a text has none."""
+        rows, unknown = [], []
+        for text in texts:
+            tokens = self._text.read(text)
+            known = [row for _, row in tokens if row >= 0]
+            rows += known
+            if not known:
+                unknown += [word for word, _ in tokens] or [text[:100]]
+        if unknown:
+            raise self._vocabulary.unknown(unknown, [-1] * len(unknown))
+        return rows
+
+    def _lookups(self, found: list[tuple[str, int]]) -> list[Lookup]:
+        unknown = list(dict.fromkeys(word for word, row in found if row < 0))
+        close = {w: self._vocabulary.close_to(w) for w in unknown[:_LOOKUPS_WITH_SUGGESTIONS]}
+        stored = iter(self._vocabulary.words(row for _, row in found if row >= 0))
+        return [
+            Lookup(word, next(stored) if row >= 0 else None, list(close.get(word, ())))
+            for word, row in found
+        ]
 
     def _vectors(self, rows: Sequence[int] | Rows, unit: bool) -> NDArray[np.float32]:
         rows = np.asarray(rows, np.intp)

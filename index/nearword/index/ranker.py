@@ -162,15 +162,19 @@ class Ranker:
             ranked += self._scan(partial(scorer, first=at), rows[at : at + 1], narrowed, clamp)
         return _spread(ranked, valid)
 
-    def rank(self, row: int, other: int) -> int:
+    def rank(self, row: int, other: int, selection: Selection) -> int:
+        """1 + how many rows that pass the filters, besides `row`, are closer to it than `other`."""
         if row == other:
             return 1
         if searcher := self._searcher:
-            return 1 + searcher.count_closer(row, other, searcher.everything)
+            return 1 + searcher.count_closer(row, other, searcher.allowed_rows(selection))
         scores = self.unit @ self.unit[row]
         closer = scores > scores[other]
-        closer[row] = False
-        return 1 + int(np.count_nonzero(closer))
+        closer[row] = closer[selection.exclude] = closer[selection.within_first or self._size :] = (
+            False
+        )
+        counted = closer if selection.among is None else closer[selection.among]
+        return 1 + int(np.count_nonzero(counted))
 
     def _plan(
         self, searcher: "Searcher", weights: tuple[float, ...], selection: Selection

@@ -97,7 +97,7 @@ class Searcher:
         stop, among = min(self._size, selection.within_first or self._size), selection.among
         if among is None:
             return kernels.AllowedRows(stop, selection.exclude, NO_ROWS)
-        among = among[: among.searchsorted(stop)]
+        among = among[: among.searchsorted(np.int32(stop))]
         return kernels.AllowedRows(stop if len(among) else 0, selection.exclude, among)
 
     def queries_per_call(self, k: int) -> int:

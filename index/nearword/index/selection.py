@@ -33,7 +33,7 @@ class Selection(NamedTuple):
         """About how many rows of an index pass the filters; `size` only if there are none."""
         first = self.within_first or size
         if self.among is not None:
-            first = min(size - 1, int(self.among.searchsorted(first)))
+            first = min(size - 1, int(self.among.searchsorted(np.int32(first))))
         return max(min(first, size - len(self.exclude)), min(first, 1))
 
 

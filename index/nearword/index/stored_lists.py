@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from nearword.index import storage
 from nearword.index.selection import Ranked, Selection
 
@@ -29,7 +31,10 @@ class StoredLists:
         scores = self._scores[start : start + k].tolist()
         if scores[-1] == -math.inf:  # in format 1, a list may be short
             return None
-        if len(exclude) and (exclude.take(exclude.searchsorted(rows), mode="clip") == rows).any():
+        if (
+            len(exclude)
+            and (exclude.take(exclude.searchsorted(np.int32(rows)), mode="clip") == rows).any()
+        ):
             return None
         if scores[0] > 1 or scores[-1] < -1:
             scores = [max(-1.0, min(1.0, score)) for score in scores]

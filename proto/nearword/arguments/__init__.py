@@ -192,6 +192,8 @@ class RankingOptions(TypedDict, total=False):
     exclude: Annotated[Iterable[str] | None, Option(words, "Leave out these words.")]
     among: Annotated[Iterable[str] | None, Option(words, "Rank only these words.")]
     within_first: Annotated[int | None, Option(count, "Rank only the first N words.")]
+    among_set: Annotated[str | None, Option(set_name, "Rank only the words of this set.")]
+    exclude_set: Annotated[str | None, Option(set_name, "Leave out the words of this set.")]
 
 
 OPTIONS: dict[str, Option] = {

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from nearword.arguments import Method, RankingOptions, Term
 from nearword.errors import NearwordError
-from nearword.results import Info, Neighbour
+from nearword.results import Info, Lookup, Neighbour
 
 __all__ = ["WordVectors"]
 
@@ -35,7 +35,7 @@ class WordVectors(Protocol):
 
     def odd_one_out(self, words: Iterable[str]) -> str: ...
 
-    def rank(self, a: str, b: str) -> int: ...
+    def rank(self, a: str, b: str, **options: Unpack[RankingOptions]) -> int: ...
 
     def neighbours(
         self, word: str, k: int = 10, **options: Unpack[RankingOptions]
@@ -79,4 +79,22 @@ class WordVectors(Protocol):
         k: int = 10,
         method: Method = "add",
         **options: Unpack[RankingOptions],
+    ) -> list[list[Neighbour] | NearwordError]: ...
+
+    def lookup(self, words: Iterable[str]) -> list[Lookup]: ...
+
+    def tokens(self, text: str) -> list[Lookup]: ...
+
+    def embed(self, texts: Iterable[str]) -> NDArray[np.float32]: ...
+
+    def text_similarity(self, a: str, b: str) -> float: ...
+
+    def search_text(
+        self, text: str, k: int = 10, **options: Unpack[RankingOptions]
+    ) -> list[Neighbour]: ...
+
+    def match(self, text: str, set_name: str, k: int = 10) -> list[Neighbour]: ...
+
+    def search_many(
+        self, vectors: Iterable[Iterable[float]], k: int = 10, **options: Unpack[RankingOptions]
     ) -> list[list[Neighbour] | NearwordError]: ...

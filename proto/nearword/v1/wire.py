@@ -37,6 +37,7 @@ _STATUS: dict[type[errors.NearwordError], StatusCode] = {
     errors.DeadlineExceededError: StatusCode.DEADLINE_EXCEEDED,
     errors.AuthenticationError: StatusCode.UNAUTHENTICATED,
     errors.UnavailableError: StatusCode.UNAVAILABLE,
+    errors.InvalidIndexError: StatusCode.DATA_LOSS,  # a damaged word set
     errors.ServerError: StatusCode.INTERNAL,
 }
 _CLASSES = {status.value[0]: kind for kind, status in _STATUS.items()}

@@ -94,7 +94,7 @@ class Dispatcher:
         """Whether the request is long only because of a vector, which costs little to read."""
         if call.method != "SearchVector":
             return False
-        dimension = max(index.info().dimension for index in self._indexes.values())
+        dimension = max(index.version_info.dimension for index in self._indexes.values())
         return len(call.data) <= _CHEAP_REQUEST_BYTES + 4 * dimension
 
     def _parse(self, call: Call) -> None:
@@ -114,7 +114,7 @@ class Dispatcher:
         """From an answer, or from the exception that took its place."""
         reply = pb.Reply()
         if call.name:
-            info = call.index.info()
+            info = call.index.version_info
             reply.index, reply.version, reply.fingerprint = (
                 call.name,
                 info.version,

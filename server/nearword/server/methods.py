@@ -48,13 +48,17 @@ def _terms_shape(request: Any) -> Shape:
     return shape_of((*added, *(-weight for _, weight in requests.terms(request.negative))))
 
 
+def _slow(*_: object) -> int:
+    return cost.SLOW
+
+
 def _infos(indexes: Mapping[str, Index], _: Any) -> list[Any]:
     return [wire.pack_info(index.info(), name) for name, index in indexes.items()]
 
 
 METHODS: dict[str, Method] = {
-    "GetInfo": Method("info", lambda index, _: index.info(), responses.info),
-    "ListIndexes": Method("indexes", _infos, responses.repeated("indexes"), of_server=True),
+    "GetInfo": Method("info", lambda index, _: index.info(), responses.info, _slow),
+    "ListIndexes": Method("indexes", _infos, responses.repeated("indexes"), _slow, of_server=True),
     "CheckWord": Method(
         "contains", lambda index, r: index.contains(r.word), responses.field("known")
     ),
@@ -85,9 +89,9 @@ METHODS: dict[str, Method] = {
     ),
     "GetRank": Method(
         "rank",
-        lambda index, r: index.rank(r.a, r.b),
+        lambda index, r: index.rank(r.a, r.b, **options(r)),
         responses.field("rank"),
-        lambda index, _: cost.of_rankings(index, 1, None, 1, {}),
+        lambda index, r: cost.of_rankings(index, 1, None, 1, options(r)),
     ),
     "FindNeighbours": Method(
         "neighbours",
@@ -114,6 +118,45 @@ METHODS: dict[str, Method] = {
         lambda index, r: index.search(requests.vector(r.vector), k(r), **options(r)),
         responses.ranking,
         _ranks(lambda _: "vector"),
+    ),
+    "LookUpWords": Method(
+        "lookup",
+        lambda index, r: index.lookup(requests.limited(r.words, "words")),
+        responses.lookups,
+        lambda index, r: 0 if all(map(index.contains, r.words)) else cost.SLOW,
+    ),
+    "GetTokens": Method("tokens", lambda index, r: index.tokens(r.text), responses.lookups, _slow),
+    "EmbedTexts": Method(
+        "embed", requests.embeddings, responses.vectors, lambda index, _: cost.of_embedding(index)
+    ),
+    "GetTextSimilarity": Method(
+        "text_similarity",
+        lambda index, r: index.text_similarity(r.a, r.b),
+        responses.field("score"),
+        lambda index, _: cost.of_embedding(index),
+    ),
+    "SearchText": Method(
+        "search_text",
+        lambda index, r: index.search_text(r.text, k(r), **options(r)),
+        responses.ranking,
+        lambda index, r: cost.of_embedding(index) + _ranks(lambda _: "sum")(index, r),
+    ),
+    "MatchText": Method(
+        "match",
+        lambda index, r: index.match(r.text, r.set_name, k(r)),
+        responses.ranking,
+        lambda index, r: cost.of_matching(index, r.set_name, k(r)),
+    ),
+    "BatchSearchVector": Method(
+        "search_many",
+        lambda index, r: index.search_many(
+            k=batch_k(r, r.vectors),
+            vectors=[requests.vector(item.values) for item in r.vectors],
+            **options(r),
+        ),
+        responses.rankings,
+        _ranks(lambda _: "vector", "vectors"),
+        is_batch=True,
     ),
     "BatchGetSimilarity": Method(
         "similarity_many",

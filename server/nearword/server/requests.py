@@ -51,7 +51,7 @@ def analogy_method(request: Any) -> arguments.Method:
 
 def summed_words(index: Index, *lists: Sequence[Any]) -> list[Sequence[Any]]:
     """Lists of words, or of terms, whose vectors the query will add up."""
-    values = sum(map(len, lists)) * index.info().dimension
+    values = sum(map(len, lists)) * index.version_info.dimension
     check(values, limits.MAX_INPUT_VALUES, "vector values to combine")
     return [each[:] for each in lists]
 
@@ -75,9 +75,9 @@ def pairs(messages: Sequence[pb.GetSimilarityRequest]) -> list[tuple[str, str]]:
 def vectors(index: Index, request: pb.GetVectorsRequest) -> Sequence[Any]:
     words = request.words
     check(len(words), limits.MAX_BATCH, "words")
-    check(len(words) * index.info().dimension, limits.MAX_VECTOR_VALUES, "vector values")
+    check(len(words) * index.version_info.dimension, limits.MAX_VECTOR_VALUES, "vector values")
     ask: Any = index.vectors_many if request.partial else index.vectors
-    return Vectors(ask(words[:], request.unit), index.info().dimension)
+    return Vectors(ask(words[:], request.unit), index.version_info.dimension)
 
 
 class Vectors(list[Any]):
@@ -86,6 +86,17 @@ class Vectors(list[Any]):
     def __init__(self, items: Sequence[Any], dimension: int) -> None:
         super().__init__(items)
         self.dimension = dimension
+
+
+def limited(items: Sequence[Any], what: str) -> Sequence[Any]:
+    check(len(items), limits.MAX_BATCH, what)
+    return items[:]
+
+
+def embeddings(index: Index, request: pb.EmbedTextsRequest) -> Vectors:
+    dimension = index.version_info.dimension
+    check(len(request.texts) * dimension, limits.MAX_VECTOR_VALUES, "vector values")
+    return Vectors(list(index.embed(limited(request.texts, "texts"))), dimension)
 
 
 def page_size(request: pb.ListWordsRequest) -> int:
@@ -99,4 +110,4 @@ def page_of_words(index: Index, request: pb.ListWordsRequest) -> tuple[list[str]
     if request.start < 0:
         raise InvalidQueryError("start must be at least 0")
     stop = request.start + page_size(request)
-    return index.vocabulary(request.start, stop), stop if stop < index.info().size else None
+    return index.vocabulary(request.start, stop), stop if stop < index.version_info.size else None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nearword.errors import NearwordError, UnknownWordError
-from nearword.results import Info, Neighbour
+from nearword.results import Info, Lookup, Neighbour
 from nearword.server.requests import Vectors
 from nearword.v1 import limits, wire
 
@@ -27,6 +27,11 @@ def page_of_words(response: Any, page: tuple[list[str], int | None]) -> None:
     response.words.extend(page[0])
     if page[1] is not None:
         response.next_start = page[1]
+
+
+def lookups(response: Any, items: list[Lookup]) -> None:
+    for item in items:
+        response.lookups.add(**item._asdict())
 
 
 def ranking(message: Any, neighbours: list[Neighbour]) -> None:

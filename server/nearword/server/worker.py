@@ -57,7 +57,7 @@ class _Worker:
         self._dispatcher = Dispatcher(indexes, config, metrics)
         for name, index in indexes.items():
             _warm(index)
-            metrics.serving(name, index.info().version)
+            metrics.serving(name, index.version_info.version)
         name = f"{server_name}/{os.getpid()}"
         self._streams = Streams(
             self._dispatcher, pb.Worker(name=name, server=server_name, count=config.workers)
@@ -109,8 +109,10 @@ class _Worker:
 
     def _use(self, name: str, index: Index) -> None:
         self._indexes[name] = index
-        self._metrics.serving(name, index.info().version)
-        logs.event("reloaded", name=name, version=index.info().version, words=index.info().size)
+        self._metrics.serving(name, index.version_info.version)
+        logs.event(
+            "reloaded", name=name, version=index.version_info.version, words=index.version_info.size
+        )
 
     def _beat(self) -> None:
         """Show the supervisor that the event loop runs."""
