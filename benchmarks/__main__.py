@@ -14,6 +14,7 @@ from benchmarks import (
     served,
     starting,
     sweep,
+    text,
     workloads,
 )
 from benchmarks.data_set import DataSet, Options
@@ -26,6 +27,7 @@ _DEFAULT_PARTS = {
     "stored-lists": in_process.stored_lists,
     "served": served.measure,
     "cache": cache.measure,
+    "text": text.measure,
     "gensim": against_gensim.queries,
     "sweep": sweep.measure,
 }

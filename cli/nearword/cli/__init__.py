@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from nearword.cli import building, demo, evaluate, plot, queries, serve
+from nearword.cli import building, demo, evaluate, plot, queries, serve, sets
 from nearword.cli.printing import Notes, printable
 from nearword.errors import NearwordError
 
@@ -21,6 +21,7 @@ from nearword.errors import NearwordError
         evaluate.evaluate,
         plot.plot,
         serve.serve,
+        sets.sets,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )

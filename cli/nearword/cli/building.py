@@ -96,11 +96,20 @@ def train(corpus: Path, vectors: Path, **settings: Any) -> None:
 @click.argument("file", type=options.PATH)
 @click.option(
     "--format",
-    type=click.Choice(["word2vec", "npy"]),
+    type=click.Choice(["word2vec", "npy", "neighbours", "synonyms"]),
     help="By default npy if FILE ends in .npy, else word2vec text.",
 )
+@click.option(
+    "--first", type=options.COUNT, metavar="N", help="Only the first N words' neighbours."
+)
+@click.option("--set", "set_name", metavar="NAME", help="Only the neighbours of this set's words.")
+@options.ranking
 def export(index: Path, file: Path, **settings: Any) -> None:
-    """Write the words and vectors of INDEX to FILE. A .npy gets a word list beside it."""
+    """Write the words and vectors of INDEX to FILE. A .npy gets a word list beside it.
+
+    The formats neighbours (TSV) and synonyms (for Solr and Elasticsearch) hold each word's nearest
+    words instead. The other options are for these two.
+    """
     from nearword import index_builder
 
     written = index_builder.export(index, file, **settings)

@@ -1,4 +1,4 @@
-"""`export`: an index's words and vectors, written back as files that other programs read."""
+"""`export`: an index's vectors, or its words' neighbours, as files that other programs read."""
 
 import json
 import logging
@@ -6,17 +6,23 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO, Literal, Unpack, get_args
 
 import numpy as np
 
+from nearword import arguments
+from nearword.arguments import RankingOptions
 from nearword.errors import BuildError, quote
 from nearword.index import Index
 from nearword.index.arrays import Floats
+from nearword.index_builder import neighbour_files
 from nearword.index_builder.output import replacing
 from nearword.index_builder.progress import progress
 from nearword.index_builder.reading.report import rows_per_chunk
 
+Format = Literal["word2vec", "npy", "neighbours", "synonyms"]
+
+_DEFAULT_K = 10
 _NOT_A_CELL = re.compile(r"[\n\r\t\ufeff]|^\s|\s$|  ")
 _WORD2VEC_HEADER = re.compile(rb"[0-9]+ [0-9]+\r?\n")
 
@@ -25,12 +31,20 @@ def export(
     index: str | os.PathLike[str],
     file: str | os.PathLike[str],
     *,
-    format: Literal["word2vec", "npy"] | None = None,
+    format: Format | None = None,
+    first: int | None = None,
+    set_name: str | None = None,
+    k: int = _DEFAULT_K,
+    **options: Unpack[RankingOptions],
 ) -> list[Path]:
     """Write the current version's vectors, at their original lengths, and give the files written.
 
     By default the format is `npy` if the file's name ends so, else word2vec text. Beside a `.npy`
     goes its word list: `NAME.words.txt`, or `NAME.words.json` if a word is not fit for a line.
+
+    The formats `neighbours` (TSV) and `synonyms` (for Solr and Elasticsearch) hold each word's
+    `neighbours(word, k, **options)` instead, and raise what that does. The words are those of the
+    index or of the set `set_name`: all, or the `first` so many in the index's order.
 
     Raises `InvalidIndexError` if the index cannot be opened, and `BuildError` if the file cannot be
     written or its format cannot hold one of the words.
@@ -39,13 +53,35 @@ def export(
     >>> _ = build((["cat", "dog"], [[1.0, 0.0], [1.0, 1.0]]), "pets")
     >>> [path.name for path in export("pets", "pets.npy")]
     ['pets.npy', 'pets.words.txt']
+    >>> export("pets", "synonyms.txt", format="synonyms")[0].read_text().splitlines()[1:]
+    ['cat => cat, dog', 'dog => dog, cat']
     """
     target = Path(file)
     format = format or ("npy" if target.suffix.lower() == ".npy" else "word2vec")
-    if format not in ("word2vec", "npy"):
-        raise BuildError(f"the format must be word2vec or npy, not {format!r}")
+    if format not in get_args(Format):
+        raise BuildError(f"the format must be one of {', '.join(get_args(Format))}, not {format!r}")
+    filters = arguments.options(options)
     opened = Index.open(index)
+    if format in ("neighbours", "synonyms"):
+        stop = None if first is None else arguments.count(first, "first")
+        words = opened.vocabulary(0, stop) if set_name is None else _words_of(opened, set_name)
+        k = arguments.count(k, "k")
+        neighbour_files.write(opened, words[:stop], target, format, k, filters)
+        return [target]
+    if filters or (first, set_name, k) != (None, None, _DEFAULT_K):
+        raise BuildError(
+            f"{format} holds every word's vector; "
+            "to choose words or rank them, pass --format neighbours or --format synonyms"
+        )
     return (_write_npy if format == "npy" else _write_word2vec)(opened, opened.vocabulary(), target)
+
+
+def _words_of(index: Index, set_name: str) -> list[str]:
+    """The stored words that a set's lines find, in the index's order."""
+    info = index.info()
+    # A ranking of the whole set, by any vector, holds just those words.
+    members = dict(index.search(np.ones(info.dimension), info.size, among_set=set_name))
+    return [word for word in index.vocabulary() if word in members]
 
 
 def _write_word2vec(index: Index, words: list[str], target: Path) -> list[Path]:

@@ -11,10 +11,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from nearword.errors import BuildError, InvalidIndexError
-from nearword.index import Index, folder, storage
+from nearword.index import Index, folder, storage, word_sets
 from nearword.results import Info
 
-SETS = "sets"
 _LOCK = ".lock"
 # Unfinished work has the project's name on it, which shows that a later build may delete it.
 _SCRATCH = ".nearword-tmp-"
@@ -127,7 +126,7 @@ def _is_ours(root: Path, name: str) -> bool:
         return bool(folder.pointed_to(root)) or any(
             _has_manifest(root / version.name) for version in folder.versions(root)
         )
-    if name == SETS or folder.version_of(name):
+    if name == word_sets.FOLDER or folder.version_of(name):
         return (root / name).is_dir()  # whatever it holds, since a copy may be under way
     return name == _LOCK or name.startswith(_SCRATCH) or bool(_PASSED_OVER.fullmatch(name))
 

@@ -12,8 +12,9 @@ from nearword import arguments
 from nearword.arguments import MAX_SET_BYTES, MAX_SET_LINES, MAX_SETS
 from nearword.errors import BuildError, InvalidQueryError
 from nearword.index import folder
+from nearword.index.word_sets import FOLDER
 from nearword.index_builder.output import replacing
-from nearword.index_builder.publishing import SETS, sync
+from nearword.index_builder.publishing import sync
 from nearword.index_builder.reading import containers, encodings
 from nearword.index_builder.reading.report import BLOCK_BYTES, Options, Report
 
@@ -92,7 +93,7 @@ def remove_set(index: str | os.PathLike[str], name: str) -> None:
 def _path(index: str | os.PathLike[str], name: str) -> Path:
     arguments.set_name(name, "a set's name")
     folder.current_version(Path(index))  # refuses a folder that is no index
-    return Path(index, SETS, f"{name}.json")
+    return Path(index, FOLDER, f"{name}.json")
 
 
 def _is_set(file: IO[bytes]) -> bool:

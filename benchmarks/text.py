@@ -1,0 +1,116 @@
+"""Word sets and texts: what a set adds to a call, `match`, and `embed` against gensim."""
+
+import re
+from functools import partial
+
+import numpy as np
+
+from benchmarks import processes, report, timing
+from benchmarks.data_set import DataSet
+from nearword.client import Client
+from nearword.index import Index
+from nearword.index_builder import add_set, remove_set
+
+_CALLS = 2000
+_TEXTS = 10_000
+_WORD = re.compile(r"\w+")
+
+
+def measure(data: DataSet) -> None:
+    folder, rng = data.folder("default"), data.rng("text")
+    vocabulary = Index.open(folder).vocabulary()
+    allowed = rng.choice(len(vocabulary), min(30_000, len(vocabulary) // 2), replace=False)
+    sets = {
+        "allowed": [vocabulary[row] for row in allowed],
+        "stop": vocabulary[:300],
+        "labels": list(dict.fromkeys(_texts(vocabulary, rng, 20_000, 2)))[:5000],
+    }
+    try:
+        for name, lines in sets.items():
+            add_set(folder, name, lines)
+        with (
+            processes.serving(folder, "--metrics-address", "127.0.0.1:0") as server,
+            Client(server.address, timeout=60) as client,
+        ):
+            _filters(data, client, vocabulary, len(allowed))
+            _match(data, client, vocabulary, len(sets["labels"]))
+    finally:
+        for name in sets.keys() & Index.open(folder).info().sets:
+            remove_set(folder, name)  # other parts use the same index
+    _embed(data, Index.open(folder), vocabulary)
+
+
+def _zipf(vocabulary: list[str], rng: np.random.Generator, count: int) -> list[str]:
+    """Words whose chance is one over their place in the file."""
+    weights = 1 / np.arange(1, len(vocabulary) + 1)
+    return [vocabulary[row] for row in rng.choice(len(weights), count, p=weights / weights.sum())]
+
+
+def _texts(vocabulary: list[str], rng: np.random.Generator, count: int, length: int) -> list[str]:
+    words = _zipf(list(filter(str.isalpha, vocabulary)), rng, count * length)
+    return [" ".join(words[at : at + length]).capitalize() for at in range(0, len(words), length)]
+
+
+def _filters(data: DataSet, client: Client, vocabulary: list[str], allowed: int) -> None:
+    rng, rows = data.rng("set queries"), []
+    calls = {
+        "none": client.neighbours,
+        f"Among {allowed:,} random words": partial(client.neighbours, among_set="allowed"),
+        "Without the first 300 words": partial(client.neighbours, exclude_set="stop"),
+    }
+    for ask in calls.values():
+        ask(vocabulary[-1])  # connects, and prepares the set
+    # Common words have stored lists, which make the unfiltered call faster.
+    for kind, words in {
+        "Uniform": [vocabulary[row] for row in rng.integers(len(vocabulary), size=_CALLS)],
+        "Zipf": _zipf(vocabulary, rng, _CALLS),
+    }.items():
+        times = timing.interleaved(calls, words)
+        plain = times.pop("none").median
+        rows += [(name, kind, *_cost(each.median, plain)) for name, each in times.items()]
+    report.table(
+        f"{data.name}: median `Client.neighbours` with a word set",
+        ("Set", "Query words", "With the set", "Unfiltered", "Cost"),
+        rows,
+    )
+
+
+def _match(data: DataSet, client: Client, vocabulary: list[str], labels: int) -> None:
+    titles = _texts(vocabulary, data.rng("titles"), _CALLS, 6)
+    client.match(titles[-1], "labels")  # embeds the labels
+    times = timing.interleaved(
+        {
+            "match": lambda query: client.match(query[0], "labels"),
+            "similarity": lambda query: client.similarity(*query[1]),
+        },
+        [(title, title.split()[-2:]) for title in titles],
+    )
+    report.table(
+        f"{data.name}: median `Client.match` of six words against {labels:,} labels",
+        ("`match`", "`similarity`", "Cost"),
+        [_cost(times["match"].median, times["similarity"].median)],
+    )
+
+
+def _embed(data: DataSet, index: Index, vocabulary: list[str]) -> None:
+    rng, mean = data.rng("texts"), data.gensim.get_mean_vector
+    # Each round has new texts, and the median leaves out the first round's loading.
+    rounds = [_texts(vocabulary, rng, _TEXTS, 8) for _ in range(5)]
+    times = timing.interleaved(
+        {
+            "ours": index.embed,
+            "gensim": lambda texts: [mean(_WORD.findall(text.lower())) for text in texts],
+        },
+        rounds,
+        turn=1,
+        parallel=["ours"],
+    )
+    report.table(
+        f"{data.name}: {_TEXTS:,} texts of eight words, median of {len(rounds)} rounds",
+        ("`Index.embed`", "gensim's `get_mean_vector`", "Speed-up"),
+        [report.compared(times["ours"].median, times["gensim"].median)],
+    )
+
+
+def _cost(seconds: float, baseline: float) -> tuple[str, str, str]:
+    return report.duration(seconds), report.duration(baseline), f"{seconds / baseline:.2f}×"
