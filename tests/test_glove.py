@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from gensim.test.utils import datapath
+from scipy.stats import spearmanr
 
 from nearword.errors import UnknownWordError
 from nearword.index import Index
@@ -140,3 +141,10 @@ def test_evaluation(glove_folder):
     assert approximate["accuracy"] == pytest.approx(exact["accuracy"], abs=0.001)
     assert evaluate("wordsim353.tsv")["spearman"] == pytest.approx(0.5033, abs=5e-5)
     assert evaluate("simlex999.txt")["spearman"] == pytest.approx(0.2646, abs=5e-5)
+
+
+def test_texts_agree_with_ratings_of_the_lee_documents(glove):
+    with open(datapath("lee.cor"), encoding="latin-1") as file:
+        vectors = np.asarray(glove.embed(file.read().splitlines()))
+    ratings, pairs = np.loadtxt(datapath("similarities0-1.txt")), np.triu_indices(50, 1)
+    assert spearmanr((vectors @ vectors.T)[pairs], ratings[pairs]).statistic >= 0.55

@@ -25,6 +25,12 @@ def _count_or_all(text: str) -> int | str:
 @click.option("--word-column", metavar="C", help="The column of words: a name, or a number from 1.")
 @click.option("--vector-columns", metavar="C,C-C", help="The columns that hold the vectors.")
 @click.option(
+    "--counts",
+    type=options.PATH,
+    metavar="FILE",
+    help="Lines of a word and its count, which weight the words of a text.",
+)
+@click.option(
     "--stored-lists",
     type=_count_or_all,
     metavar="N|all",

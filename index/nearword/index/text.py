@@ -17,8 +17,8 @@ _SMOOTHING = 1e-3
 # Zipf and Mandelbrot's law: a word's frequency is in proportion to 1 / (rank + 2.7).
 _RANK_OFFSET = 2.7
 # A word that makes up more of all text than this is taken for a function word: in English, about
-# the first 30. In a small vocabulary every word has a large share, so none is. Both are judgements.
-_FUNCTION_WORD_SHARE = 0.0025
+# the first 40. In a small vocabulary every word has a large share, so none is. Both are judgements.
+_FUNCTION_WORD_SHARE = 0.002
 _FUNCTION_WORDS_MIN_SIZE = 10_000
 
 # Whitening a few words would only push them all equally far apart. Both are judgements.
@@ -36,7 +36,6 @@ _MIN_VARIANCE = 1e-6
 
 # Work done between checks for cancellation, which also bounds memory. Judgements.
 _TEXTS_PER_STEP = 1024
-_CHARACTERS_PER_STEP = 2**14
 _VALUES_PER_STEP = 2**18
 
 
@@ -97,11 +96,8 @@ class TextModel:
         # Texts with equally many words make one array, and so one matrix product.
         places: dict[int, list[int]] = defaultdict(list)
         rows: dict[int, list[int]] = defaultdict(list)
-        unchecked = _CHARACTERS_PER_STEP
         for at, text in enumerate(texts):
-            if (unchecked := unchecked + len(text)) >= _CHARACTERS_PER_STEP:
-                cancellation.checkpoint()
-                unchecked = 0
+            cancellation.checkpoint()
             if known := reading.tokeniser.known_rows(text):
                 places[len(known)].append(at)
                 rows[len(known)] += known

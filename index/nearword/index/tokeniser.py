@@ -7,7 +7,8 @@ from functools import cache
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from nearword.index import spelling
+from nearword.arguments import MAX_WORD_BYTES
+from nearword.index import cancellation, spelling
 from nearword.index.vocabulary import Vocabulary
 
 BROKEN = "\ufffd"
@@ -104,6 +105,7 @@ class Tokeniser:
         return words
 
     def _remember(self, piece: str) -> tuple[_Word, ...]:
+        cancellation.checkpoint()
         words = (self._word(piece),) if piece.isalnum() else tuple(self._split_piece(piece))
         if len(piece) <= _CACHED_LENGTH and len(words) <= 3:
             if len(self._cache) >= _CACHED_PIECES:
@@ -121,6 +123,7 @@ class Tokeniser:
         whole = self._known_span(piece, spans[0][0], spans[-1][1])
         for start, end in [whole] if whole else spans:
             if not whole:
+                cancellation.checkpoint()
                 start, end = self._known_span(piece, start, end) or (start, end)
             words = self._split_word(piece[start:end])
             if start > 0:
@@ -167,6 +170,8 @@ class Tokeniser:
         return [*words, self._word(text[start:])]
 
     def _word(self, text: str) -> _Word:
+        if len(text) > MAX_WORD_BYTES:
+            return _Word(text, -1, 0, 0)
         key = folded(text)
         if key.isalnum():
             return _Word(text, self._find(text), _hash(key), _hash(key))
@@ -174,6 +179,11 @@ class Tokeniser:
         return _Word(text, self._find(text), _hash(parts[0]), _hash(parts[-1]))
 
     def _find(self, text: str) -> int:
+        if len(text) > MAX_WORD_BYTES:
+            return -1
+        # GloVe has both 's and a rare ’s, and the style of a text must not change its meaning.
+        if "’" in text and (row := self._find(text.replace("’", "'"))) >= 0:
+            return row
         find = self._vocabulary.find
         if (row := find(text, True)) >= 0:
             return row
@@ -197,6 +207,7 @@ class Tokeniser:
         for first in linked:
             if first < done:
                 continue
+            cancellation.checkpoint()
             last = first + 1
             while last in is_linked and last - first + 1 < MAX_PHRASE_WORDS:
                 last += 1

@@ -7,7 +7,7 @@ from typing import Literal
 
 from nearword.errors import BuildError
 from nearword.index import codes, parallel
-from nearword.index_builder import extending, publishing, reading, search
+from nearword.index_builder import extending, frequencies, publishing, reading, search
 from nearword.index_builder.writer import Writer
 from nearword.results import Info
 
@@ -26,6 +26,7 @@ def build(
     words: str | os.PathLike[str] | None = None,
     word_column: str | None = None,
     vector_columns: str | None = None,
+    counts: str | os.PathLike[str] | None = None,
     stored_lists: int | Literal["all"] | None = None,
     force: bool = False,
     extend: bool = False,
@@ -38,6 +39,10 @@ def build(
 
     `words` is the file that lists the words of a bare matrix. `word_column` and `vector_columns`
     choose a table's columns, by name or by number from 1, as in "id" and "x,3-52".
+
+    `counts` is a file of words and how often each occurs, such as GloVe's vocab.txt. It weights the
+    words of a text; without it, their order in the source does. An index that is extended, or is
+    the source, passes its counts on.
 
     `exact` builds no search structure, so every ranking scans. Otherwise the search is tuned
     until recall@10 reaches `recall` (by default 0.99), and the neighbours of the first
@@ -71,6 +76,7 @@ def build(
     if exact and stored_lists:
         raise BuildError("an exact build stores no lists; for exact lists, ask for a recall of 1")
     options = reading.Options(limit, member, encoding, words, word_column, vector_columns)
+    word_counts = frequencies.Counts(None if counts is None else Path(counts), encoding)
     try:
         with parallel.limited_threads(), publishing.new_version(root) as (staging, version):
             report, chunks = reading.read(source, options)
@@ -80,6 +86,7 @@ def build(
             report.log()
             if not force:
                 publishing.check_replaces(root, writer.manifest)
+            word_counts.store(writer, root if extend else report.index_folder)
             if writer.manifest.size > codes.SMALL_VOCABULARY:
                 writer.add_codes()
             if not exact:
@@ -93,4 +100,5 @@ def build(
             del writer  # unmaps the vectors before publishing maps the previous ones
     except OSError as error:
         raise BuildError(f"cannot write {root}: {error.strerror or error}") from error
+    frequencies.warn_if_unknown(manifest, report.source)
     return manifest.info(version)

@@ -17,7 +17,7 @@ _UNIT_TOLERANCE = 1e-3
 
 def read(root: Path, limit: int | None, report: Report) -> Generator[Chunk]:
     version = _current(root, report)
-    report.original_name = version.manifest.source
+    report.original_name, report.index_folder = version.manifest.source, root
     size, dimension = version.manifest.size, version.manifest.dimension
     report.check_dimension(dimension)
     text, offsets = version.files[storage.WORDS], version.array(storage.OFFSETS, size + 1)

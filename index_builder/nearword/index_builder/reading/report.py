@@ -3,6 +3,7 @@
 import logging
 import os
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from nearword.errors import InputFileError
@@ -55,6 +56,8 @@ class Report:
     encoding_named: bool = False
     original_name: str | None = None
     """If the source is an index, the name of what that was built from."""
+    index_folder: Path | None = None
+    """The source, if it is an index."""
     options: Options = Options()
     rows: int | None = None
     """How many rows the source holds, if that is known before they are read."""

@@ -1,0 +1,247 @@
+"""How texts are read, weighted and whitened, and where frequencies come from."""
+
+import gzip
+import json
+import string
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import spearmanr
+
+from nearword.errors import InputFileError, UnknownWordError
+from nearword.index import Index
+from nearword.index_builder import build
+from tests.oracle import assert_ranking
+from tests.processes import run
+from tests.text_oracle import TextOracle
+
+VOCABULARY = [
+    *("the", "new", "york", "New_York", "new-york-city", "do", "n't", "n’t", "'s", "it's", "ca"),
+    *("cat", "mother-in-law", "c", "c++", "u.s.", "at&t", "no", "no.", "ice cream", "l'", "eau"),
+    *("café", "3.14", "based", "#tag", "हिन्दी"),
+]
+
+
+def names(count, seed=0):
+    """Distinct words in no alphabetical order, the first ones shorter."""
+    letters = np.random.default_rng(seed).choice(list(string.ascii_lowercase), count)
+    return [f"{letter}{row}" for row, letter in enumerate(letters)]
+
+
+def random_vectors(size, dimension):
+    return np.random.default_rng(1).normal(0.5, np.arange(1, dimension + 1), (size, dimension))
+
+
+def built(path, words, vectors=None, **options):
+    vectors = random_vectors(len(words), 6) if vectors is None else vectors
+    info = build((words, vectors), path, exact=True, **options)
+    assert info == Index.open(path).info()
+    return Index.open(path)
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    return built(tmp_path_factory.mktemp("text"), VOCABULARY)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("the  new\nyork", [("the", "the"), ("new\nyork", "New_York")]),
+        ("(New York City)", [("New York City", "new-york-city")]),
+        ("New York-based", [("New York", "New_York"), ("based", "based")]),
+        ("New York's", [("New York", "New_York"), ("'s", "'s")]),
+        ("new, york", [("new", "new"), ("york", "york")]),
+        ("new - york", [("new", "new"), ("york", "york")]),
+        ("Ice-cream!", [("Ice-cream", "ice cream")]),
+        ("Don’t, it's", [("Do", "do"), ("n’t", "n't"), ("it's", "it's")]),
+        ("mother-in-law's", [("mother-in-law", "mother-in-law"), ("'s", "'s")]),
+        ("C++, U.S. AT&T no.", [("C++", "c++"), ("U.S.", "u.s."), ("AT&T", "at&t"), ("no", "no")]),
+        ("l'eau/#tag", [("l'", "l'"), ("eau", "eau"), ("tag", None)]),
+        ("#tag 3.14 हिन्दी", [("#tag", "#tag"), ("3.14", "3.14"), ("हिन्दी", "हिन्दी")]),
+        ("Cafe\u0301 c\xadat", [("Cafe\u0301", "café"), ("c\xadat", "cat")]),
+        ("_cat_ dog " + "x" * 2000, [("cat", "cat"), ("dog", None), ("x" * 2000, None)]),
+        (" ... ", []),
+    ],
+)
+def test_a_text_is_fitted_to_the_vocabulary(small, text, expected):
+    assert [token[:2] for token in small.tokens(text)] == expected
+
+
+@given(st.lists(st.sampled_from([*VOCABULARY, "city", "dog", *"   ,.-_'’#+\n"]) | st.text()))
+def test_embed_uses_just_the_words_that_tokens_shows(small, pieces):
+    text = "cat " + "".join(pieces)
+    tokens, rest = small.tokens(text), text
+    for token in tokens:
+        assert token.word
+        assert token.word in rest
+        rest = rest.partition(token.word)[2]
+    oracle = TextOracle(VOCABULARY, random_vectors(len(VOCABULARY), 6))
+    expected = oracle.embed([token.stored for token in tokens if token.stored])
+    np.testing.assert_allclose(small.embed([text])[0], expected, atol=1e-5)
+
+
+def test_scraps_do_not_stand_in_for_the_commonest_words(tmp_path):
+    words = ["on", "the", *names(10_000), "red", "fox", "on-the", "The_Fox", "red-fox"]
+    tokens = built(tmp_path, words).tokens("on the fox red fox on-the")
+    assert [token.stored for token in tokens] == ["on", "the", "fox", "red-fox", "on-the"]
+
+
+def test_every_interface_agrees_with_numpy(words, oracle, rng):
+    expected = TextOracle(oracle.words, oracle.raw, words.info().frequencies)
+    lists = [rng.choice(oracle.words[:2000], n).tolist() for n in (1, 2, 2, 9, 40, 30_000)]
+    texts = [", nope ".join(each).upper() for each in lists]
+    np.testing.assert_allclose(words.embed(texts), list(map(expected.embed, lists)), atol=2e-4)
+    score = words.text_similarity(texts[3], texts[4])
+    assert score == pytest.approx(expected.similarity(lists[3], lists[4]), abs=1e-5)
+    assert_ranking(words.search_text(texts[3], exact=True), expected.search(lists[3]))
+    assert [token.stored for token in words.tokens(texts[1])] == [lists[1][0], None, lists[1][1]]
+    with pytest.raises(UnknownWordError):
+        words.text_similarity("nope, nope", texts[0])
+
+
+@pytest.mark.parametrize("frequencies", ["order", "none", "counts"])
+@pytest.mark.parametrize("size", [30, 1500, 70_000])
+def test_weights_and_whitening_agree_with_numpy(tmp_path, rng, frequencies, size):
+    words = sorted(names(size)) if frequencies != "order" else names(size)
+    vectors, counts, options = random_vectors(size, 6), rng.integers(1, 40, size) ** 4, {}
+    if frequencies == "counts":
+        options["counts"] = tmp_path / "vocab.txt"
+        options["counts"].write_text("".join(map("{} {}\n".format, words, counts)))
+    index = built(tmp_path / "index", words, vectors, **options)
+    assert index.info().frequencies == frequencies
+    oracle = TextOracle(words, vectors, counts if options else frequencies)
+    lists = [rng.choice(words[:200], 1 + n % 5).tolist() for n in range(1100)]
+    tolerance = 0.05 if size > 2**16 else 1e-4  # a large index is sampled
+    found = index.embed([" ".join(each) for each in lists])
+    np.testing.assert_allclose(found, list(map(oracle.embed, lists)), atol=tolerance)
+
+
+def test_two_words_keep_their_cosine(tmp_path):
+    index = built(tmp_path, ["cat", "dog"], [[1, 0], [1, 1]])
+    assert index.text_similarity("a cat", "the dog") == pytest.approx(0.5**0.5)
+
+
+@pytest.mark.parametrize(
+    ("kinds", "score"),
+    [
+        ([[1.0], [-2.0]], -1),
+        ([[1.0], [2.0]], 1),
+        ([[1.0, 2, 3], [1, 2, 3]], 1),
+        ([[1.0, 0, 0, 0], [0, 1, 0, 0]], -1),
+    ],
+)
+def test_degenerate_vectors_give_sound_scores(tmp_path, kinds, score):
+    words = names(1200)
+    index = built(tmp_path, words, kinds * 600)
+    assert index.text_similarity(words[0], words[2]) == pytest.approx(1, abs=1e-4)
+    assert index.text_similarity(words[0], words[1]) == pytest.approx(score, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        (names(6000), "order"),
+        (names(60) + sorted(names(6000)[60:]), "order"),
+        (["a", "b", "c"], "order"),
+        (["<pad>", *sorted(names(500)), "<unk>"], "none"),
+        (sorted(names(500), reverse=True), "none"),
+        ([w.upper() if at % 2 else w for at, w in enumerate(sorted(names(500)))], "none"),
+        (np.random.default_rng(0).permutation(names(6000)).tolist(), "none"),
+    ],
+)
+def test_the_build_says_when_the_order_is_not_by_frequency(tmp_path, caplog, words, expected):
+    assert built(tmp_path, words).info().frequencies == expected
+    assert ("--counts" in caplog.text) == (expected == "none")
+
+
+@pytest.mark.parametrize("name", ["format-1", "format-2"])
+def test_older_indexes_answer(name):
+    index = Index.open(Path(__file__).parent / "index" / name)
+    words = index.vocabulary()
+    oracle = TextOracle(words, index.vectors(words), index.info().frequencies)
+    found = index.embed([", ".join(words[:3])])[0]
+    np.testing.assert_allclose(found, oracle.embed(words[:3]), atol=1e-4)
+
+
+def assert_counts(path, counts):
+    index = Index.open(path)
+    words = index.vocabulary()
+    expected = TextOracle(words, index.vectors(words), counts).embed(words)
+    np.testing.assert_allclose(index.embed([", ".join(words)])[0], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "été 5\nnew york 20\n, 3\ncat 900\n".encode(),
+        '\ufeffword,count\r\ncat,900\r\n"été",5\r\n",",3\r\nnew york,20\r\n,\r\n'.encode(),
+        "cat\t400\nété\t5.0\n\nnew york\t2e1\ncat\t500".encode("utf-16"),
+        gzip.compress("cat;900\nété;5\nnew york;20\n".encode()),
+    ],
+)
+def test_counts_as_people_save_them(tmp_path, content):
+    (tmp_path / "counts").write_bytes(content)
+    built(tmp_path / "index", ["cat", "été", "new york"], counts=tmp_path / "counts")
+    assert_counts(tmp_path / "index", [900, 5, 20])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no count for any word"),
+        ("owl 3\ncat 0\n", "no count for any word"),
+        ("cat 3\ndog -1\n", "line 2"),
+        ("cat 3\ndog 1e999\n", "line 2"),
+        ("cat\ndog\n", "line 2"),
+        ("3 cat\n2 dog\n", "line 2"),
+    ],
+)
+def test_bad_counts_are_refused(tmp_path, text, cause):
+    (tmp_path / "counts").write_text(text)
+    with pytest.raises(InputFileError, match=cause):
+        built(tmp_path / "index", ["cat", "dog"], counts=tmp_path / "counts")
+
+
+def test_counts_survive_rebuilding_and_extending(tmp_path):
+    index, copy, counts = tmp_path / "index", tmp_path / "copy", tmp_path / "counts"
+    built(index, ["cat", "dog", "owl"])
+    counts.write_text("cat 2\ndog 70\n")
+    assert "'owl'" in run("build", index, index, "--counts", counts).stderr
+    assert build(index, copy).frequencies == "counts"
+    assert_counts(copy, [2, 70, 2])
+    build((["fox", "dog"], np.eye(2, 6)), copy, extend=True)
+    assert_counts(copy, [2, 70, 2, 2])
+    counts.write_text("elk 9\ncat 4\n")
+    build((["elk"], np.ones((1, 6))), copy, extend=True, counts=counts)
+    assert_counts(copy, [4, 70, 4, 4, 9])
+    assert built(index, ["cat", "dog", "owl"]).info().frequencies == "order"
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("", "{a}\t{b}\t{rating}"),
+        ("", "{rating}\t{a}\t{b}"),
+        ("sentence1,sentence2,score\n", '"{a}","{b}",{rating}'),
+        ("pair_ID\tsentence_A\tsentence_B\trelatedness_score\n", "{n}\t{a}\t{b}\t{rating}"),
+    ],
+)
+def test_evaluate_scores_sentence_pairs(folder, oracle, rng, tmp_path, header, row):
+    expected = TextOracle(oracle.words, oracle.raw, Index.open(folder).info().frequencies)
+    pairs, ratings = rng.choice(oracle.words[:2000], (30, 2, 4)), rng.random(30).round(3)
+    texts = [["Nope, " + " ".join(side) + "." for side in pair] for pair in pairs]
+    rated = enumerate(zip([*texts, ["no such", "w1 w2"]], [*ratings, 0.5], strict=True), 1)
+    lines = [row.format(a=a, b=b, rating=rating, n=n) for n, ((a, b), rating) in rated]
+    (tmp_path / "pairs").write_text(header + "\n".join(lines))
+    result = json.loads(run("evaluate", tmp_path / "pairs", "--index", folder, "--json").stdout)
+    spearman = spearmanr([expected.similarity(*pair) for pair in pairs], ratings).statistic
+    assert result == {
+        "spearman": pytest.approx(spearman),
+        "asked": 30,
+        "skipped": 1,
+        "unknown_examples": ["no such"],
+    }
