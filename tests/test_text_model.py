@@ -145,7 +145,7 @@ def test_degenerate_vectors_give_sound_scores(tmp_path, kinds, score):
     ("words", "expected"),
     [
         (names(6000), "order"),
-        (names(60) + sorted(names(6000)[60:]), "order"),
+        (names(200) + sorted(names(6000)[200:]), "order"),
         (["a", "b", "c"], "order"),
         (["<pad>", *sorted(names(500)), "<unk>"], "none"),
         (sorted(names(500), reverse=True), "none"),
@@ -179,7 +179,7 @@ def assert_counts(path, counts):
     [
         "été 5\nnew york 20\n, 3\ncat 900\n".encode(),
         '\ufeffword,count\r\ncat,900\r\n"été",5\r\n",",3\r\nnew york,20\r\n,\r\n'.encode(),
-        "cat\t400\nété\t5.0\n\nnew york\t2e1\ncat\t500".encode("utf-16"),
+        "cat\t400\nété\t5.0\n\nnew york\t2e1\ncat\t500".encode(),
         gzip.compress("cat;900\nété;5\nnew york;20\n".encode()),
     ],
 )
@@ -204,6 +204,14 @@ def test_bad_counts_are_refused(tmp_path, text, cause):
     (tmp_path / "counts").write_text(text)
     with pytest.raises(InputFileError, match=cause):
         built(tmp_path / "index", ["cat", "dog"], counts=tmp_path / "counts")
+
+
+def test_counts_in_another_encoding_can_be_added_to_an_index(tmp_path):
+    index, counts = tmp_path / "index", tmp_path / "counts"
+    built(index, ["cat", "été"])
+    counts.write_text("cat 70\nété 2\n", "utf-16")
+    build(index, index, counts=counts, encoding="utf-16")
+    assert_counts(index, [70, 2])
 
 
 def test_counts_survive_rebuilding_and_extending(tmp_path):

@@ -37,11 +37,11 @@ def evaluate(
     encoding: str | None,
     as_json: bool,
 ) -> None:
-    """Score an index on analogy questions or rated word pairs.
+    """Score an index on analogy questions or rated pairs of words or sentences.
 
     A line of FILE is four words (a is to b as c is to d), under optional ": section" lines, or two
-    words and a rating. Items with an unknown word are skipped and counted, and it is an error if
-    all are.
+    words or sentences and a rating. Items with an unknown word, or a sentence with no known word,
+    are skipped and counted, and it is an error if all are.
     """
     from nearword.index import Index, evaluation
     from nearword.index_builder.reading import evaluation_sets

@@ -1,4 +1,4 @@
-"""Scores an index on analogy questions, or on word pairs that people have rated."""
+"""Scores an index on analogy questions, or on rated pairs of words or sentences."""
 
 import statistics
 from collections.abc import Mapping, Sequence
@@ -7,8 +7,8 @@ from itertools import islice
 
 import numpy as np
 
-from nearword.arguments import Method
-from nearword.errors import NearwordError
+from nearword.arguments import MAX_WORD_BYTES, Method
+from nearword.errors import NearwordError, UnknownWordError
 from nearword.index.arrays import Floats
 from nearword.index.index import Index
 
@@ -75,8 +75,12 @@ def analogies(
 
 
 def pairs(index: Index, rated: Sequence[RatedPair]) -> Correlation:
-    """Spearman's correlation of the ratings with the cosines."""
-    scores = index.similarity_many([pair[:2] for pair in rated])
+    """Spearman's correlation of the ratings with the cosines, of words or of sentences."""
+    scores: Sequence[float | NearwordError]
+    if _are_sentences(index, rated):
+        scores = [_text_similarity(index, a, b) for a, b, _ in rated]
+    else:
+        scores = index.similarity_many([pair[:2] for pair in rated])
     known = [(p[2], s) for p, s in zip(rated, scores, strict=True) if isinstance(s, float)]
     ranks = [_ranks(np.array(column)) for column in zip(*known, strict=True)]
     varies = bool(ranks) and all(len(set(column)) > 1 for column in ranks)
@@ -87,12 +91,35 @@ def pairs(index: Index, rated: Sequence[RatedPair]) -> Correlation:
 def unknown_words(
     index: Index, items: Mapping[str, Sequence[Question]] | Sequence[RatedPair], most: int = 5
 ) -> list[str]:
-    """The first few words that cause an item to be skipped."""
+    """The first few words, or sentences, that cause an item to be skipped."""
     if isinstance(items, Mapping):
         words = [word for section in items.values() for question in section for word in question]
     else:
         words = [word for pair in items for word in pair[:2]]
+        if _are_sentences(index, items):
+            unknown = (
+                text
+                for text in dict.fromkeys(words)
+                if isinstance(_text_similarity(index, text, text), UnknownWordError)
+            )
+            return list(islice(unknown, most))
     return list(islice((w for w in dict.fromkeys(words) if not index.stored_spelling(w)), most))
+
+
+def _are_sentences(index: Index, rated: Sequence[RatedPair]) -> bool:
+    """Whether most items have several words, and are not phrases of the vocabulary."""
+    items = [item for pair in rated for item in pair[:2]]
+    sentences = sum(
+        " " in item and (len(item.encode()) > MAX_WORD_BYTES or item not in index) for item in items
+    )
+    return 2 * sentences > len(items)
+
+
+def _text_similarity(index: Index, a: str, b: str) -> float | NearwordError:
+    try:
+        return index.text_similarity(a, b)
+    except NearwordError as error:
+        return error
 
 
 def _ranks(values: Floats) -> list[float]:

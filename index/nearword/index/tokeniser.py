@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from functools import cache
 from itertools import chain, pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 from nearword.arguments import MAX_WORD_BYTES
@@ -56,6 +57,9 @@ class _Word(NamedTuple):
     """The hash of its last part, or 0 if punctuation parts it from the word after."""
 
 
+_ROW = itemgetter(1)
+
+
 class Tokeniser:
     """Safe across threads. Creating one reads every phrase of the vocabulary.
 
@@ -71,7 +75,7 @@ class Tokeniser:
         self._pairs = bytearray(min(_SLOTS_PER_PHRASE * len(rows) + 1, _MAX_SLOTS))
         for row in rows:
             parts = _JOINER.split(folded(vocabulary.words((row,))[0]))
-            for first, second in pairwise(map(_hash, parts)):
+            for first, second in pairwise(map(hash, parts)):
                 self._pairs[(first - 2 * second) % len(self._pairs)] = 1
 
     def read(self, text: str) -> list[tuple[str, int]]:
@@ -92,7 +96,7 @@ class Tokeniser:
     def known_rows(self, text: str) -> list[int]:
         """The rows that `read` gives, without the unknown ones."""
         words = self._words(text)
-        rows = [word.row for word in words]
+        rows = list(map(_ROW, words))
         if phrases := self._phrases(words):
             for first, stop, row in phrases:
                 rows[first:stop] = [row] + [-1] * (stop - first - 1)
@@ -106,7 +110,14 @@ class Tokeniser:
 
     def _remember(self, piece: str) -> tuple[_Word, ...]:
         cancellation.checkpoint()
-        words = (self._word(piece),) if piece.isalnum() else tuple(self._split_piece(piece))
+        words: tuple[_Word, ...]
+        # Most pieces are a plain word, perhaps before a comma or the like, and need no pattern.
+        if piece.isalnum():
+            words = (self._word(piece),)
+        elif (bare := piece.rstrip(".,;:!?")).isalnum():
+            words = (self._word(bare, ends_phrase=True),)
+        else:
+            words = tuple(self._split_piece(piece))
         if len(piece) <= _CACHED_LENGTH and len(words) <= 3:
             if len(self._cache) >= _CACHED_PIECES:
                 self._cache.clear()
@@ -169,14 +180,18 @@ class Tokeniser:
             start = mark.end()
         return [*words, self._word(text[start:])]
 
-    def _word(self, text: str) -> _Word:
+    def _word(self, text: str, ends_phrase: bool = False) -> _Word:
         if len(text) > MAX_WORD_BYTES:
             return _Word(text, -1, 0, 0)
         key = folded(text)
         if key.isalnum():
-            return _Word(text, self._find(text), _hash(key), _hash(key))
-        parts = _JOINER.split(key)
-        return _Word(text, self._find(text), _hash(parts[0]), _hash(parts[-1]))
+            start_hash = end_hash = hash(key)
+        else:
+            parts = _JOINER.split(key)
+            start_hash, end_hash = hash(parts[0]), hash(parts[-1])
+        # Skips the named tuple's constructor, which is slow Python code.
+        fields = text, self._find(text), start_hash, 0 if ends_phrase else end_hash
+        return tuple.__new__(_Word, fields)
 
     def _find(self, text: str) -> int:
         if len(text) > MAX_WORD_BYTES:
@@ -229,8 +244,3 @@ class Tokeniser:
             if (row := self._find(text)) >= 0:
                 return row
         return -1
-
-
-def _hash(part: str) -> int:
-    """Never 0, and small enough for Python's fastest arithmetic."""
-    return (hash(part) & 0xFFFFFFF) + 1

@@ -75,8 +75,10 @@ def build(
         raise BuildError(f"stored lists must be a number of words or 'all', not {stored_lists!r}")
     if exact and stored_lists:
         raise BuildError("an exact build stores no lists; for exact lists, ask for a recall of 1")
-    options = reading.Options(limit, member, encoding, words, word_column, vector_columns)
     word_counts = frequencies.Counts(None if counts is None else Path(counts), encoding)
+    if counts is not None and (not isinstance(source, str | os.PathLike) or Path(source).is_dir()):
+        encoding = None  # it was meant for the counts, since the source is no file
+    options = reading.Options(limit, member, encoding, words, word_column, vector_columns)
     try:
         with parallel.limited_threads(), publishing.new_version(root) as (staging, version):
             report, chunks = reading.read(source, options)
