@@ -507,11 +507,15 @@ class Index:
         if exclude_set:
             listed = self._sets.get(exclude_set).rows
             banned = np.union1d(banned, listed) if len(banned) else listed
+        memo = None
         if among_set:
-            listed = self._sets.get(among_set).rows
-            allowed = listed if allowed is None else np.intersect1d(allowed, listed, True)
+            found = self._sets.get(among_set)
+            if allowed is None:
+                allowed, memo = found.rows, found.memo
+            else:
+                allowed = np.intersect1d(allowed, found.rows, assume_unique=True)
         first = within_first if within_first and within_first < self._info.size else None
-        return rows[: len(words)], Selection(k, exact, min_score, banned, allowed, first)
+        return rows[: len(words)], Selection(k, exact, min_score, banned, allowed, first, memo)
 
     def _direction(self, vector: Iterable[float]) -> Floats:
         query = arguments.vector(vector)

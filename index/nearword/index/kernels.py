@@ -77,6 +77,7 @@ class AllowedRows(NamedTuple):
     stop: int  # only rows below this
     banned: Array  # sorted rows to leave out
     among: Array  # if not empty, only these sorted rows
+    gathered: Array  # if not empty, the codes of `among`, side by side
 
 
 class _Query(NamedTuple):
@@ -504,13 +505,14 @@ def _estimate_block(
     tables: Tables, query: _Query, allowed: AllowedRows, start: int, out: Array
 ) -> None:
     """Estimate the distances of the allowed rows, from position `start` until `out` is full."""
-    if len(allowed.among):
+    if len(allowed.among) and not len(allowed.gathered):
         for at in range(len(out)):
             _prefetch(tables.codes, allowed.among[min(start + at + 16, len(allowed.among) - 1)])
             out[at] = _estimate(query, tables.codes[np.uint32(allowed.among[start + at])])
     else:
+        codes = allowed.gathered if len(allowed.gathered) else tables.codes
         for at in range(len(out)):
-            out[at] = _estimate(query, tables.codes[np.uint32(start + at)])
+            out[at] = _estimate(query, codes[np.uint32(start + at)])
 
 
 @_inlined

@@ -158,7 +158,9 @@ class Ranker:
         for at, inputs in enumerate(rows.tolist()):
             cancellation.checkpoint()
             listed = searcher.shortlist(method, inputs, vectors[at], allowed, selection.k)
-            narrowed = selection if listed is None else selection._replace(among=listed)
+            narrowed = (
+                selection if listed is None else selection._replace(among=listed, among_memo=None)
+            )
             ranked += self._scan(partial(scorer, first=at), rows[at : at + 1], narrowed, clamp)
         return _spread(ranked, valid)
 
@@ -180,7 +182,7 @@ class Ranker:
         self, searcher: "Searcher", weights: tuple[float, ...], selection: Selection
     ) -> tuple[Any, SearchParameters]:
         """The rows that may be results, and how to search them."""
-        k, exact, _, exclude, among, within_first = selection
+        k, exact, _, exclude, among, within_first, _ = selection
         if exact or not self._graph:
             return searcher.allowed_rows(selection), SCAN
         shape = "word" if weights is _WORD else graph.shape_of(weights)

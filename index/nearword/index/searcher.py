@@ -18,6 +18,9 @@ from nearword.results import Neighbour, ranking
 # Queries of a batch that share one call from Python into a kernel. A judgement.
 _QUERIES_PER_CALL = 64
 _WORD_END = bytes([kernels.WORD_END]).decode(errors="surrogateescape")
+# A scan reads a word set's codes several times faster from a copy than from all over the index.
+# The size of that copy is a judgement.
+_MAX_GATHERED_BYTES = 2**24
 _SCAN_BLOCK = 256  # rows; their codes stay in cache while each of an analogy's words is compared
 _SPARE_VISITS = 2048  # a walk checks its limit between rounds, and so may overshoot it a little
 
@@ -77,7 +80,8 @@ class Searcher:
             offsets,
         )
         self._lengths = version.array(storage.LENGTHS, self._size)
-        self.everything = kernels.AllowedRows(self._size, NO_ROWS, NO_ROWS)
+        self._no_codes = self._tables.codes[:0]
+        self.everything = kernels.AllowedRows(self._size, NO_ROWS, NO_ROWS, self._no_codes)
         self._idle = [self._new_lease()]
         # Compiling, or loading from numba's cache, happens here and so never in a query.
         shared = self._tables, self._idle[0].scratch, self.everything
@@ -96,9 +100,14 @@ class Searcher:
     def allowed_rows(self, selection: Selection) -> kernels.AllowedRows:
         stop, among = min(self._size, selection.within_first or self._size), selection.among
         if among is None:
-            return kernels.AllowedRows(stop, selection.exclude, NO_ROWS)
+            return kernels.AllowedRows(stop, selection.exclude, NO_ROWS, self._no_codes)
+        gathered, memo = self._no_codes, selection.among_memo
+        if memo is not None and len(among) * self.width <= _MAX_GATHERED_BYTES:
+            if "codes" not in memo:
+                memo["codes"] = _read_only(self._tables.codes[among])
+            gathered = memo["codes"]
         among = among[: among.searchsorted(np.int32(stop))]
-        return kernels.AllowedRows(stop if len(among) else 0, selection.exclude, among)
+        return kernels.AllowedRows(stop if len(among) else 0, selection.exclude, among, gathered)
 
     def queries_per_call(self, k: int) -> int:
         return min(_QUERIES_PER_CALL, MAX_K // k)

@@ -1,6 +1,6 @@
 """What a ranking asks for, in rows: the queries, and which results are wanted."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,8 @@ class Selection(NamedTuple):
     exclude: Rows = NO_ROWS
     among: Rows | None = None
     within_first: int | None = None
+    among_memo: dict[str, Any] | None = None
+    """If `among` is a word set's rows, a place to keep what was worked out from them."""
 
     def qualifying(self, size: int) -> int:
         """About how many rows of an index pass the filters; `size` only if there are none."""

@@ -23,7 +23,7 @@ class StoredLists:
 
     def get(self, row: int, selection: Selection) -> Ranked | None:
         """The best k neighbours of one of the first `count` rows, if its list can tell."""
-        k, exact, _, exclude, among, within_first = selection
+        k, exact, _, exclude, among, within_first, _ = selection
         if k > self._length or exact or within_first or among is not None:
             return None
         start = row * self._length

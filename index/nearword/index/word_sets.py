@@ -6,8 +6,9 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +35,7 @@ class WordSet:
     rows: Rows
     """Those of the lines that are a word or phrase of the vocabulary."""
     unknown: list[str]
+    memo: dict[str, Any] = field(default_factory=dict)
     embedded: tuple[list[str], Floats] | None = None
     """The lines that have a text vector, and those vectors as columns. Made on first use."""
 
@@ -98,9 +100,8 @@ class WordSets:
             found.embedded = [found.lines[at] for at in kept.tolist()], vectors[kept].T.copy()
         lines, columns = found.embedded
         scores = vector @ columns
-        top = np.arange(len(lines))
-        if k < len(lines):
-            top = np.flatnonzero(scores >= np.partition(scores, -k)[-k])
+        least = np.partition(scores, -k)[-k] if k < len(lines) else -np.inf
+        (top,) = (scores >= least).nonzero()
         top = top[(-scores[top]).argsort(kind="stable")[:k]]
         return ranking([lines[at] for at in top.tolist()], scores[top].clip(-1, 1).tolist())
 
