@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from nearword.cli import expression
+from nearword.arguments import expression
 from nearword.errors import InvalidQueryError
 from nearword.index import Index
 from tests.oracle import assert_ranking

@@ -15,19 +15,13 @@ from matplotlib.text import Annotation
 
 from nearword.cli.printing import printable
 from nearword.index.arrays import Floats
+from nearword.index.projection import plane
 
 _DPI = 144
 _PIXELS_PER_POINT = _DPI / 72
 _LONGEST_LABEL = 30
 _GAP = 8  # pixels
 _MISSING_GLYPH = "Glyph .* missing from font"
-
-
-def plane(vectors: Floats) -> Floats:
-    """The first two SVD components of the centred vectors."""
-    left, sizes, _ = np.linalg.svd(vectors - vectors.mean(axis=0), full_matrices=False)
-    points = np.pad((left * sizes)[:, :2], ((0, 0), (0, max(0, 2 - len(sizes)))))
-    return points
 
 
 def draw(

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from nearword.cli import expression, options
+from nearword.arguments import expression
+from nearword.cli import options
 from nearword.cli.printing import show, show_info, show_lookups, show_ranking, show_score
 from nearword.errors import InvalidQueryError, UnknownWordError
 
