@@ -121,3 +121,14 @@ def test_a_set_outlasts_a_half_written_file_and_a_deleted_folder(tmp_path):
         Index.open(tmp_path).neighbours("w0", among_set="s")
     shutil.rmtree(tmp_path)
     assert index.info().sets == {"s": SetInfo(1, 1)}
+
+
+def test_a_cache_shows_a_rebuild_of_the_same_vectors_with_other_weights(serve, tmp_path):
+    source, folder = sample(100, 4), tmp_path / "index"
+    build(source, folder)
+    (tmp_path / "counts").write_text("".join(f"w{n} {(n + 1) ** 3}\n" for n in range(100)))
+    with Client(serve(folder).address, cache=100) as client:
+        before = client.text_similarity("w1 w90", "w2")
+        build(source, folder, counts=tmp_path / "counts")
+        wait_for(lambda: client.info().version == 2)
+        assert client.text_similarity("w1 w90", "w2") != before

@@ -163,3 +163,17 @@ def test_an_older_server_cannot_list_indexes(channel, client, start):
     rpc, call = channel.next_call()
     rpc.answer(call, error=pb.Error(code=3, message="this server has no such method"))
     assert isinstance(result.exception(), errors.ConfigurationError)
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda client: client.neighbours("a", among_set="s"),
+        lambda client: client.rank("a", "b", within_first=5),
+    ],
+)
+def test_a_filter_that_an_older_server_would_ignore_is_an_error(channel, client, start, ask):
+    result = start(ask, client)
+    rpc, call = channel.next_call()
+    rpc.answer(call)
+    assert isinstance(result.exception(), errors.ConfigurationError)

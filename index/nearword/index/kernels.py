@@ -33,6 +33,7 @@ WORD_END = 0xFF  # a byte that UTF-8 never uses
 
 _FAR = np.float32(4)  # beyond any distance, which is at most 2
 _ROUNDING = 4e-7  # a few float32 steps near 1; times √dimension, it covers a dot product's error
+_BYTES_AHEAD = 4096  # how far ahead a scan asks for its codes
 _BUCKETS_PER_ERROR = 12  # a bucket is then about as wide as an estimate's usual error
 
 
@@ -511,7 +512,10 @@ def _estimate_block(
             out[at] = _estimate(query, tables.codes[np.uint32(allowed.among[start + at])])
     else:
         codes = allowed.gathered if len(allowed.gathered) else tables.codes
+        ahead = _BYTES_AHEAD // codes.shape[1] + 1
         for at in range(len(out)):
+            if codes.shape[1] > CACHE_LINE:  # measured to gain a tenth here, and lose one if not
+                _prefetch(codes, start + at + ahead)
             out[at] = _estimate(query, codes[np.uint32(start + at)])
 
 
