@@ -57,9 +57,27 @@ def _flag(name: str, option: arguments.Option) -> Callable[[Any], Any]:
 
 
 filters = _all(*starmap(_flag, arguments.OPTIONS.items()))
-ranking = _all(
-    click.option("-k", type=COUNT, default=10, metavar="N", help="How many results."), filters
+k = click.option("-k", type=COUNT, default=10, metavar="N", help="How many results.")
+ranking = _all(k, filters)
+tsv = click.option("--tsv", is_flag=True, help="Print tab-separated rows.")
+pipeline = _all(
+    click.option(
+        "--from",
+        "source",
+        type=click.File("rb"),
+        metavar="FILE",
+        help="Answer each line of FILE, or of standard input for -, as TSV or JSON lines.",
+    ),
+    encoding,
+    tsv,
+    as_json,
 )
+
+
+def one_format(as_json: bool, tsv: bool) -> None:
+    if as_json and tsv:
+        raise click.UsageError("Give either --json or --tsv.")
+
 
 _CONNECTION = {
     "index": {"type": PATH, "help": "An index folder to read in this process."},

@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 import click
 
-from nearword.results import Info, Lookup, Neighbour
+from nearword.results import Info
 
 _WEIGHTS = {
     "counts": "by word counts",
@@ -22,31 +22,26 @@ def printable(text: str, escape: Callable[[str], str] = ascii) -> str:
     return "".join(c if c.isprintable() else escape(c)[1:-1] for c in text)
 
 
+def json_line(value: object) -> str:
+    return printable(json.dumps(value, ensure_ascii=False), json.dumps) + "\n"
+
+
+def write(text: str) -> None:
+    """Output for programs is UTF-8 whatever the locale, and is flushed at once."""
+    click.echo(text.encode(errors="backslashreplace"), nl=False)
+
+
 def show(value: object, lines: Iterable[str], as_json: bool) -> None:
     if as_json:
-        click.echo(printable(json.dumps(value, ensure_ascii=False), json.dumps).encode())
+        write(json_line(value))
     elif text := "\n".join(map(printable, lines)):
         click.echo(text)
 
 
-def show_ranking(ranking: Sequence[Neighbour], as_json: bool) -> None:
-    width = min(30, max((len(printable(word)) for word, _ in ranking), default=0))
-    lines = (f"{printable(word):{width}}  {score: .4f}" for word, score in ranking)
-    show([neighbour._asdict() for neighbour in ranking], lines, as_json)
-
-
-def show_lookups(lookups: Sequence[Lookup], as_json: bool) -> None:
-    def reading(lookup: Lookup) -> str:
-        close = f"; did you mean {' or '.join(lookup.suggestions)}?" if lookup.suggestions else ""
-        return f"(unknown{close})" if lookup.stored is None else lookup.stored
-
-    width = min(30, max((len(printable(each.word)) for each in lookups), default=0))
-    lines = (f"{printable(each.word):{width}}  {reading(each)}" for each in lookups)
-    show([each._asdict() for each in lookups], lines, as_json)
-
-
-def show_score(score: float, as_json: bool) -> None:
-    show({"score": score}, [f"{score:.7f}"], as_json)
+def columns(rows: Sequence[tuple[str, str]]) -> list[str]:
+    """Lines of a word and a remark, with the remarks aligned."""
+    width = min(30, max((len(printable(word)) for word, _ in rows), default=0))
+    return [f"{printable(word):{width}}  {remark}" for word, remark in rows]
 
 
 def show_info(info: Info, as_json: bool) -> None:

@@ -1,13 +1,16 @@
-"""The commands that ask one question."""
+"""The commands that ask an index. `asking.Query` adds the arguments and options that they share."""
 
+from collections.abc import Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from nearword.arguments import expression
-from nearword.cli import options
-from nearword.cli.printing import show, show_info, show_lookups, show_ranking, show_score
-from nearword.errors import InvalidQueryError, UnknownWordError
+from nearword.cli import forms, options
+from nearword.cli.asking import Query, Question, answer_or_error, passing_errors
+from nearword.cli.printing import columns, show, show_info, write
+from nearword.errors import InvalidQueryError, NearwordError, UnknownWordError, quote
 
 if TYPE_CHECKING:
     from nearword.protocols import WordVectors
@@ -22,54 +25,80 @@ def info(words: "WordVectors", as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("a")
-@click.argument("b")
 @options.on_words
 @options.as_json
-def similarity(words: "WordVectors", a: str, b: str, as_json: bool) -> None:
+def indexes(words: "WordVectors", as_json: bool) -> None:
+    """List the indexes of a server, the default first."""
+    from nearword.client import Client
+
+    if not isinstance(words, Client):
+        raise click.UsageError("Only a --server has indexes to list.")
+    served = words.indexes()
+    rows = [
+        (name, f"{each.size:,} words, dimension {each.dimension}, version {each.version}")
+        for name, each in served.items()
+    ]
+    show({name: asdict(each) for name, each in served.items()}, columns(rows), as_json)
+
+
+@click.command()
+@options.on_words
+@click.option("--start", type=click.IntRange(0), default=0, metavar="N", help="The first row.")
+@click.option("--stop", type=click.IntRange(0), metavar="N", help="The row to stop before.")
+@options.tsv
+@options.as_json
+def vocabulary(words: "WordVectors", as_json: bool, tsv: bool, **rows: Any) -> None:
+    """List the words in the order of their file."""
+    options.one_format(as_json, tsv)
+    listed = words.vocabulary(**rows)
+    if tsv:
+        write("".join(f"{forms.cell(word)}\n" for word in listed))
+    else:
+        show(listed, listed, as_json)
+
+
+@Query("A B", forms.SCORE, lambda words, pairs: words.similarity_many(pairs), spaces=True)
+def similarity(words: "WordVectors", a: str, b: str) -> Any:
     """Print the cosine of two words."""
-    show_score(words.similarity(a, b), as_json)
+    return words.similarity(a, b)
 
 
-@click.command()
-@click.argument("word")
-@options.on_words
+def _neighbours_many(words: "WordVectors", questions: list[Question], **ranking: Any) -> list[Any]:
+    return words.neighbours_many([word for (word,) in questions], **ranking)
+
+
+@Query("WORD", forms.RANKING, _neighbours_many)
 @options.ranking
-@options.as_json
-def neighbours(words: "WordVectors", as_json: bool, **query: Any) -> None:
+def neighbours(words: "WordVectors", word: str, **ranking: Any) -> Any:
     """List the words closest to WORD."""
-    show_ranking(words.neighbours(**query), as_json)
+    return words.neighbours(word, **ranking)
 
 
-@click.command()
-@click.argument("a")
-@click.argument("b")
-@click.argument("c")
-@options.on_words
+def _analogy_many(words: "WordVectors", triples: list[Question], **ranking: Any) -> list[Any]:
+    return words.analogy_many(triples, **ranking)
+
+
+@Query("A B C", forms.RANKING, _analogy_many, spaces=True)
 @options.method
 @options.ranking
-@options.as_json
-def analogy(words: "WordVectors", as_json: bool, **query: Any) -> None:
+def analogy(words: "WordVectors", a: str, b: str, c: str, **ranking: Any) -> Any:
     """Answer "A is to B as C is to ?".
 
     For example: nearword analogy man king woman --index glove
     """
-    show_ranking(words.analogy(**query), as_json)
+    return words.analogy(a, b, c, **ranking)
 
 
-@click.command()
-@click.argument("terms", metavar="EXPRESSION", nargs=-1, required=True)
-@options.on_words
+@Query("EXPRESSION...", forms.RANKING)
 @options.ranking
-@options.as_json
-def solve(words: "WordVectors", terms: tuple[str, ...], as_json: bool, **query: Any) -> None:
+def solve(words: "WordVectors", *terms: str, **ranking: Any) -> Any:
     """List the words closest to a sum, such as "king - man + woman".
 
     Put a space before each + and -, since a hyphen inside a word is part of it. A word may have
     a weight, as in "paris - 0.5*france".
     """
     try:
-        show_ranking(words.most_similar(expression.parse(" ".join(terms)), **query), as_json)
+        return words.most_similar(expression.parse(" ".join(terms)), **ranking)
     except UnknownWordError as error:
         if any(sign in word for word in error.words for sign in expression.SIGNS):
             raise InvalidQueryError(
@@ -78,105 +107,121 @@ def solve(words: "WordVectors", terms: tuple[str, ...], as_json: bool, **query: 
         raise
 
 
-@click.command()
-@click.argument("group", metavar="WORD...", nargs=-1, required=True)
-@options.on_words
-@options.as_json
-def odd_one_out(words: "WordVectors", group: tuple[str, ...], as_json: bool) -> None:
-    """Print the word least like the others."""
-    word = words.odd_one_out(group)
-    show({"word": word}, [word], as_json)
+def _vector(parts: Sequence[str]) -> list[float]:
+    text = " ".join(parts)
+    try:
+        return [float(number) for number in text.strip("[] ").replace(",", " ").split()]
+    except ValueError:
+        raise InvalidQueryError(f"{quote(text)} is not a list of numbers") from None
 
 
-@click.command()
-@click.argument("a")
-@click.argument("b")
-@options.on_words
-@options.filters
-@options.as_json
-def rank(words: "WordVectors", a: str, b: str, as_json: bool, **filters: Any) -> None:
-    """Print B's place among the neighbours of A."""
-    place = words.rank(a, b, **filters)
-    show({"rank": place}, [str(place)], as_json)
+def _search_many(words: "WordVectors", questions: list[Question], **ranking: Any) -> list[Any]:
+    parsed = [answer_or_error(_vector, question) for question in questions]
+    return passing_errors(parsed, lambda good: words.search_many(good, **ranking))
 
 
-@click.command()
-@click.argument("first", metavar="A B", nargs=2)
-@click.argument("second", metavar="C D", nargs=2)
-@options.on_words
-@options.as_json
-def offset_similarity(words: "WordVectors", as_json: bool, **pairs: tuple[str, str]) -> None:
-    """Print the cosine of A - B with C - D."""
-    show_score(words.offset_similarity(**pairs), as_json)
-
-
-@click.command()
-@click.argument("first", metavar="WORDS")
-@click.argument("second", metavar="OTHERS")
-@options.on_words
-@options.as_json
-def set_similarity(words: "WordVectors", first: str, second: str, as_json: bool) -> None:
-    """Print the cosine of two sets, such as "sushi shop" and "japanese restaurant"."""
-    show_score(words.set_similarity(first.split(), second.split()), as_json)
-
-
-@click.command()
-@click.argument("given", metavar="WORD...", nargs=-1, required=True)
-@options.on_words
-@options.as_json
-def lookup(words: "WordVectors", given: tuple[str, ...], as_json: bool) -> None:
-    """Show which stored word each WORD finds."""
-    show_lookups(words.lookup(given), as_json)
-
-
-@click.command()
-@click.argument("text")
-@options.on_words
-@options.as_json
-def tokens(words: "WordVectors", text: str, as_json: bool) -> None:
-    """Show how TEXT is read."""
-    show_lookups(words.tokens(text), as_json)
-
-
-@click.command()
-@click.argument("texts", metavar="TEXT...", nargs=-1, required=True)
-@options.on_words
-@options.as_json
-def embed(words: "WordVectors", texts: tuple[str, ...], as_json: bool) -> None:
-    """Print one unit vector for each TEXT."""
-    vectors = words.embed(texts)
-    show(vectors.tolist(), (" ".join(map(str, vector)) for vector in vectors), as_json)
-
-
-@click.command()
-@click.argument("a")
-@click.argument("b")
-@options.on_words
-@options.as_json
-def text_similarity(words: "WordVectors", a: str, b: str, as_json: bool) -> None:
-    """Print the cosine of two texts."""
-    show_score(words.text_similarity(a, b), as_json)
-
-
-@click.command()
-@click.argument("text")
-@options.on_words
+@Query("NUMBER...", forms.RANKING, _search_many, spaces=True, negative_numbers=True)
 @options.ranking
-@options.as_json
-def search_text(words: "WordVectors", as_json: bool, **query: Any) -> None:
+def search(words: "WordVectors", *numbers: str, **ranking: Any) -> Any:
+    """List the words closest to a vector, whose numbers are parted by spaces or commas."""
+    return words.search(_vector(numbers), **ranking)
+
+
+def _vectors_many(words: "WordVectors", questions: list[Question], unit: bool) -> list[Any]:
+    found = words.vectors_many([word for (word,) in questions], unit)
+    return [each if isinstance(each, NearwordError) else [each] for each in found]
+
+
+@Query("WORD...", forms.VECTORS, _vectors_many, separate=True)
+@click.option("--unit", is_flag=True, help="Scale each vector to length 1.")
+def vectors(words: "WordVectors", *given: str, unit: bool) -> Any:
+    """Print the vector of each WORD."""
+    return words.vectors(given, unit)
+
+
+def _contains_many(words: "WordVectors", questions: list[Question]) -> list[Any]:
+    # Unlike `lookup`, this fails item by item, and leaves suggestions until they are read.
+    found = _vectors_many(words, questions, unit=True)
+    return [
+        each if isinstance(each, InvalidQueryError) else [not isinstance(each, UnknownWordError)]
+        for each in found
+    ]
+
+
+@Query("WORD...", forms.TRUTHS, _contains_many, separate=True)
+def contains(words: "WordVectors", *given: str) -> Any:
+    """Print true for each WORD that queries accept, and false for any other."""
+    return list(map(words.contains, given))
+
+
+@Query("WORD...", forms.WORD, spaces=True)
+def odd_one_out(words: "WordVectors", *group: str) -> Any:
+    """Print the word least like the others."""
+    return words.odd_one_out(group)
+
+
+@Query("A B", forms.RANK, spaces=True)
+@options.filters
+def rank(words: "WordVectors", a: str, b: str, **filters: Any) -> Any:
+    """Print B's place among the neighbours of A."""
+    return words.rank(a, b, **filters)
+
+
+@Query("A B C D", forms.SCORE, spaces=True)
+def offset_similarity(words: "WordVectors", a: str, b: str, c: str, d: str) -> Any:
+    """Print the cosine of A - B with C - D."""
+    return words.offset_similarity((a, b), (c, d))
+
+
+@Query("WORDS OTHERS", forms.SCORE)
+def set_similarity(words: "WordVectors", first: str, second: str) -> Any:
+    """Print the cosine of two sets, such as "sushi shop" and "japanese restaurant"."""
+    return words.set_similarity(first.split(), second.split())
+
+
+@Query("WORD...", forms.LOOKUPS, separate=True)
+def lookup(words: "WordVectors", *given: str) -> Any:
+    """Show which stored word each WORD finds."""
+    return words.lookup(given)
+
+
+@Query("TEXT", forms.TOKENS)
+def tokens(words: "WordVectors", text: str) -> Any:
+    """Show how TEXT is read."""
+    return words.tokens(text)
+
+
+def _embed_many(words: "WordVectors", questions: list[Question]) -> list[Any]:
+    found = answer_or_error(words.embed, [text for (text,) in questions])
+    if isinstance(found, NearwordError):  # one bad text fails them all, so ask for each
+        return [answer_or_error(words.embed, question) for question in questions]
+    return [[vector] for vector in found]
+
+
+@Query("TEXT...", forms.VECTORS, _embed_many, separate=True)
+def embed(words: "WordVectors", *texts: str) -> Any:
+    """Print one unit vector for each TEXT."""
+    return words.embed(texts)
+
+
+@Query("A B", forms.SCORE)
+def text_similarity(words: "WordVectors", a: str, b: str) -> Any:
+    """Print the cosine of two texts."""
+    return words.text_similarity(a, b)
+
+
+@Query("TEXT", forms.RANKING)
+@options.ranking
+def search_text(words: "WordVectors", text: str, **ranking: Any) -> Any:
     """List the words closest to TEXT."""
-    show_ranking(words.search_text(**query), as_json)
+    return words.search_text(text, **ranking)
 
 
-@click.command()
-@click.argument("text")
-@click.argument("set_name", metavar="SET")
-@options.on_words
-@click.option("-k", type=options.COUNT, default=10, metavar="N", help="How many results.")
-@options.as_json
-def match(words: "WordVectors", as_json: bool, **query: Any) -> None:
+@Query("TEXT SET", forms.RANKING)
+@options.k
+def match(words: "WordVectors", text: str, set_name: str, k: int) -> Any:
     """List the lines of the word set SET that are most like TEXT."""
-    show_ranking(words.match(**query), as_json)
+    return words.match(text, set_name, k)
 
 
 COMMANDS = [
@@ -187,6 +232,11 @@ COMMANDS = [
     search_text,
     match,
     info,
+    indexes,
+    vocabulary,
+    contains,
+    vectors,
+    search,
     similarity,
     neighbours,
     analogy,
