@@ -1,4 +1,4 @@
-"""gRPC in front of an `Index`: limits, authentication, reloading, workers and metrics."""
+"""gRPC and HTTP in front of an `Index`: limits, authentication, reloading, workers and metrics."""
 
 from nearword.server.config import Config
 from nearword.server.launch import serve

@@ -11,6 +11,8 @@ from nearword.v1.addresses import DEFAULT_ADDRESS, Address
 
 DEFAULT_NAME = "default"
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
+_HOST = re.compile(r"\*|[\w.-]+")
+_ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[\w.:\[\]-]+", re.ASCII)
 _MAX_INDEXES = 50  # their names must fit in an error's details
 
 
@@ -49,6 +51,9 @@ class Config:
     health_address: str | None = None
     metrics_address: str | None = None
     log_unknown_words: bool = False
+    http_address: str | None = None
+    http_hosts: tuple[str, ...] = ()
+    http_origins: tuple[str, ...] = ()
 
     @property
     def indexes(self) -> dict[str, Path]:
@@ -74,11 +79,26 @@ class Config:
         if address.port is None and self.workers > 1:
             raise ConfigurationError("workers cannot share a Unix socket; use TCP or one worker")
         protected = self.tls_cert and (self.token or self.tls_client_ca)
-        if not (address.is_local or protected or self.insecure):
-            raise ConfigurationError(
-                f"{address} is reachable from other machines, so it needs TLS (--tls-cert, "
-                "--tls-key) and authentication (--token-file or --tls-client-ca), or --insecure"
-            )
-        for extra in (self.health_address, self.metrics_address):
+        for each in map(Address.parse, filter(None, (self.address, self.http_address))):
+            if not (each.is_local or protected or self.insecure):
+                raise ConfigurationError(
+                    f"{each} is reachable from other machines, so it needs TLS (--tls-cert, "
+                    "--tls-key) and authentication (--token-file or --tls-client-ca), or --insecure"
+                )
+        for extra in (self.health_address, self.metrics_address, self.http_address):
             if extra and Address.parse(extra).port is None:
-                raise ConfigurationError("health and metrics addresses must be HOST:PORT")
+                raise ConfigurationError("HTTP, health and metrics addresses must be HOST:PORT")
+        self._check_http_names()
+
+    def _check_http_names(self) -> None:
+        if (self.http_hosts or self.http_origins) and not self.http_address:
+            raise ConfigurationError("--http-host and --http-origin need --http-address")
+        for host in self.http_hosts:
+            if not _HOST.fullmatch(host):
+                raise ConfigurationError(f"{quote(host)} is not a host name without a port")
+        for origin in self.http_origins:
+            if not _ORIGIN.fullmatch(origin):
+                raise ConfigurationError(
+                    f"{quote(origin)} is not an origin; write it as https://example.com or "
+                    "http://localhost:3000, with nothing after it"
+                )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from nearword.server import logs, ports
 from nearword.server.config import Config
+from nearword.v1.addresses import Address
 
 if TYPE_CHECKING:
     from nearword.server.metrics import Metrics
@@ -28,6 +29,12 @@ def serve(config: Config) -> None:
         with ExitStack() as stack:
             counters = metrics.Counters(list(config.indexes), config.workers)
             health, exported = config.health_address, config.metrics_address
+            if http := config.http_address:
+                # Claiming turns a name into an IP address, but callers will use the name.
+                host = Address.parse(http).host
+                hosts = config.http_hosts if ":" in host else (*config.http_hosts, host)
+                claimed = ports.claim(http, shared, stack)
+                config = replace(config, http_address=claimed, http_hosts=hosts)
             config = replace(
                 config,
                 address=ports.claim(config.address, shared, stack),
@@ -41,9 +48,16 @@ def serve(config: Config) -> None:
             }
 
             def ready() -> None:
-                shown = ("address", "indexes", "workers", "health_address", "metrics_address")
+                shown = ("address", "http_address", "health_address", "metrics_address")
                 first = next(iter(config.indexes.values()))
-                logs.event("serving", index=first, **{key: getattr(config, key) for key in shown})
+                addresses = {key: getattr(config, key) for key in shown}
+                logs.event(
+                    "serving",
+                    index=first,
+                    indexes=config.indexes,
+                    workers=config.workers,
+                    **addresses,
+                )
 
             if shared:
                 supervisor.Supervisor(config, server_name, counters).run(reloaders, ready)

@@ -12,6 +12,7 @@ from nearword.server.config import Config
 from nearword.server.dispatcher import Dispatcher
 from nearword.server.methods import METHODS
 from nearword.server.metrics import Metrics
+from nearword.server.receiving import RequestReader
 from nearword.server.streams import Streams
 from nearword.v1 import limits, wire
 from nearword.v1.addresses import Address
@@ -41,7 +42,7 @@ def for_queries(
 ) -> grpc.aio.Server:
     checks = [security.TokenCheck(config.token, metrics)] if config.token else []
     server = _listening(config, config.address, security.tls(config), checks)
-    reader = unary.RequestReader()
+    reader = RequestReader()
     methods = {name: unary.handler(dispatcher, reader, name) for name in METHODS}
     methods["StreamCalls"] = streams.handler
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(wire.SERVICE, methods)])

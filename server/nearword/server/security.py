@@ -16,6 +16,7 @@ from nearword.server.config import Config
 from nearword.server.metrics import Metrics
 from nearword.v1 import credentials, wire
 
+WRONG_TOKEN = "the token is missing or wrong"
 _HEALTH = "/grpc.health.v1.Health/"
 
 
@@ -24,23 +25,30 @@ def tls(config: Config) -> grpc.ServerCredentials | None:
     if not (config.tls_cert and certificate and key):
         return None
     authority = credentials.read_pem(config.tls_client_ca)
-    try:
-        # gRPC reports a bad file only as a failure to bind.
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(config.tls_cert, config.tls_key, password="")
-        if config.tls_client_ca:
-            context.load_verify_locations(config.tls_client_ca)
-    except ssl.SSLError as error:
-        raise ConfigurationError(
-            f"cannot use the TLS files ({error.reason or 'unreadable'}); "
-            "the key must be unencrypted and belong to the certificate"
-        ) from None
+    tls_context(config)  # gRPC reports a bad file only as a failure to bind
     if not _has_supported_key(certificate):
         raise ConfigurationError(
             f"gRPC cannot use the kind of key in {config.tls_cert}; "
             "use RSA, or ECDSA with P-256 or P-384"
         )
     return grpc.ssl_server_credentials([(key, certificate)], authority, authority is not None)
+
+
+def tls_context(config: Config) -> ssl.SSLContext | None:
+    if not config.tls_cert:
+        return None
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        context.load_cert_chain(config.tls_cert, config.tls_key, password="")
+        if config.tls_client_ca:
+            context.load_verify_locations(config.tls_client_ca)
+            context.verify_mode = ssl.CERT_REQUIRED
+    except ssl.SSLError as error:
+        raise ConfigurationError(
+            f"cannot use the TLS files ({error.reason or 'unreadable'}); "
+            "the key must be unencrypted and belong to the certificate"
+        ) from None
+    return context
 
 
 def _has_supported_key(pem: bytes) -> bool:
@@ -75,4 +83,4 @@ class TokenCheck(grpc.aio.ServerInterceptor):
 
 
 async def _refuse(_: object, context: Any) -> None:
-    await context.abort(grpc.StatusCode.UNAUTHENTICATED, "the token is missing or wrong")
+    await context.abort(grpc.StatusCode.UNAUTHENTICATED, WRONG_TOKEN)

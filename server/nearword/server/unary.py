@@ -1,16 +1,15 @@
 """The plain methods: one request, one response, and errors as gRPC statuses."""
 
-import asyncio
 import math
 import time
 from typing import Any
-from weakref import WeakValueDictionary
 
 import grpc
 from google.rpc import status_pb2
 
 from nearword import errors
 from nearword.server.dispatcher import Call, Dispatcher
+from nearword.server.receiving import RequestReader
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1 import wire
 
@@ -18,57 +17,6 @@ from nearword.v1 import wire
 _MESSAGE_BYTES = 500
 _DETAILS_BYTES = 4000
 _EXAMPLE_CHARACTERS = 60
-
-_MAX_READING = 8
-_MAX_READING_PER_PEER = 4  # so that one stalled connection cannot take every slot
-_MAX_WAITING = 2000
-_SLOW_READ_SECONDS = 5
-
-
-class RequestReader:
-    """Receives a few requests at a time. The rest stay with their senders until then."""
-
-    def __init__(self) -> None:
-        self._slots = asyncio.Semaphore(_MAX_READING)
-        self._peer_slots: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
-        self._calls = 0
-
-    async def read(self, context: Any) -> bytes:
-        if self._calls >= _MAX_WAITING:
-            raise errors.OverloadedError("the server has too many requests waiting")
-        peer_slots = self._peer_slots.setdefault(
-            context.peer(), asyncio.Semaphore(_MAX_READING_PER_PEER)
-        )
-        self._calls += 1
-        try:
-            async with peer_slots, self._slots:
-                request: bytes = await self._read_unless_stalled(context)
-        except TimeoutError:
-            raise errors.OverloadedError("the request came too slowly for a busy server") from None
-        finally:
-            self._calls -= 1
-        if not isinstance(request, bytes):
-            raise errors.InvalidQueryError("the call has no request")
-        return request
-
-    async def _read_unless_stalled(self, context: Any) -> Any:
-        """A slow sender keeps its slot only while too few calls are arriving for any to wait."""
-        loop = asyncio.get_running_loop()
-        timer: asyncio.TimerHandle
-
-        def check() -> None:
-            nonlocal timer
-            if self._calls > _MAX_READING_PER_PEER:
-                limit.reschedule(0)
-            else:
-                timer = loop.call_later(_SLOW_READ_SECONDS, check)
-
-        async with asyncio.timeout(None) as limit:
-            timer = loop.call_later(_SLOW_READ_SECONDS, check)
-            try:
-                return await context.read()
-            finally:
-                timer.cancel()
 
 
 def handler(
@@ -78,7 +26,9 @@ def handler(
         now, left = time.monotonic(), context.time_remaining()
         deadline = math.inf if left is None else now + left
         try:
-            request = await reader.read(context)
+            request = await reader.read(context.peer(), context.read)
+            if not isinstance(request, bytes):
+                raise errors.InvalidQueryError("the call has no request")
         except errors.NearwordError as error:
             return dispatcher.refuse(Call(method, b"", now, deadline), error)
         reply = dispatcher.answer(Call(method, request, now, deadline))

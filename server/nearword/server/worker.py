@@ -75,6 +75,12 @@ class _Worker:
         for server in servers:
             health_pb2_grpc.add_HealthServicer_to_server(status, server)
             await server.start()
+        http = None
+        if self._config.http_address:
+            from nearword.server.http.listener import Listener  # only then is uvicorn loaded
+
+            http = Listener(self._config, self._config.http_address, self._dispatcher)
+            await http.start()
         gc.freeze()  # keeps collections, which stop every call, short
         loop = asyncio.get_running_loop()
 
@@ -92,7 +98,7 @@ class _Worker:
         logs.event("draining", pending=self._dispatcher.pending)
         await status.enter_graceful_shutdown()
         self._streams.close()
-        await self._drain(servers[0])
+        await asyncio.gather(self._drain(servers[0]), *([http.drain()] if http else []))
         await asyncio.gather(*(server.stop(None) for server in servers[1:]))
         self._dispatcher.close()
 
