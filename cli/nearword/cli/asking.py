@@ -1,5 +1,6 @@
 """Makes a command of a query: it answers its arguments, or each line of `--from`."""
 
+import gc
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -132,6 +133,7 @@ class _Pipeline:
 
     def run(self, source: BufferedReader, encoding: str | None) -> int:
         """Gives the number of lines that failed."""
+        gc.freeze()  # or each batch's results would set off collections that visit every module
         size = 16
         for arrived in lines.arriving(source, encoding):
             while arrived:

@@ -12,6 +12,8 @@ from nearword.results import Lookup, Neighbour
 
 # What a terminal obeys. Joiners and no-break spaces are parts of words, and stay as they are.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# Nearly every word needs no escaping, and finding that out the long way would dominate a big job.
+_PLAIN = re.compile(r"\w[\w .,:/'-]*")
 
 
 class Form(NamedTuple):
@@ -25,11 +27,13 @@ class Form(NamedTuple):
     """Its TSV rows, without the question's columns."""
 
 
-@lru_cache(maxsize=2**19)
 def cell(text: str) -> str:
     """Text as `export --format neighbours` writes it, but with control characters spelled out."""
-    if text.isalnum():
-        return text
+    return text if text.isalnum() or _PLAIN.fullmatch(text) else _escaped(text)
+
+
+@lru_cache(maxsize=4096)
+def _escaped(text: str) -> str:
     from nearword.index_builder.neighbour_files import _FORMULA
 
     guarded = f"'{text}" if _FORMULA.match(text) else text
