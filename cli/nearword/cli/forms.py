@@ -34,9 +34,9 @@ def cell(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _escaped(text: str) -> str:
-    from nearword.index_builder.neighbour_files import _FORMULA
+    from nearword.index_builder.neighbour_files import as_cell
 
-    guarded = f"'{text}" if _FORMULA.match(text) else text
+    guarded = as_cell(text)
     row = io.StringIO()
     table = csv.writer(row, csv.excel_tab, lineterminator="")
     table.writerow([_CONTROL.sub(lambda found: printable(found[0]), guarded)])

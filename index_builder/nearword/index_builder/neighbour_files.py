@@ -22,6 +22,11 @@ _SYNONYM_SYNTAX = re.compile(r"[\\,=#]")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
+def as_cell(word: str) -> str:
+    """Marks a word as text, where a spreadsheet would run it as a formula."""
+    return f"'{word}" if _FORMULA.match(word) else word
+
+
 def write(
     index: Index, words: list[str], target: Path, format: str, k: int, options: dict[str, Any]
 ) -> None:
@@ -53,12 +58,9 @@ def _rankings(
 
 
 def _write_table(rankings: _Rankings, file: IO[str]) -> None:
-    def cell(word: str) -> str:
-        return f"'{word}" if _FORMULA.match(word) else word
-
     table = csv.writer(file, csv.excel_tab)
     for word, ranking in rankings:
-        table.writerows((cell(word), cell(near), f"{score:.6f}") for near, score in ranking)
+        table.writerows((as_cell(word), as_cell(near), f"{score:.6f}") for near, score in ranking)
 
 
 def _write_synonyms(rankings: _Rankings, file: IO[str]) -> None:
