@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from nearword.cli import building, demo, evaluate, plot, queries, serve, sets
+from nearword.cli import building, demo, evaluate, explore, plot, queries, serve, sets
 from nearword.cli.printing import Notes, printable
 from nearword.errors import NearwordError
 
@@ -19,6 +19,7 @@ from nearword.errors import NearwordError
         *queries.COMMANDS,
         demo.demo,
         evaluate.evaluate,
+        explore.explore,
         plot.plot,
         serve.serve,
         sets.sets,

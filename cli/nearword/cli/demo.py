@@ -8,17 +8,25 @@ from pathlib import Path
 
 import click
 
+from nearword.cli.explore import open_explorer
+
 _CORPUS = Path(__file__).with_name("toy_corpus.txt")
 _NEXT = """
+To look around this sample in a browser:
+
+  {nearword} demo --explore
+
 The sample is a toy: it knows only what its few sentences say. For real GloVe (a large download):
 
   {nearword} build glove.6B.100d glove
+  {nearword} explore glove
   {nearword} serve glove
   {nearword} analogy man king woman --server 127.0.0.1:50051"""
 
 
 @click.command()
-def demo() -> None:
+@click.option("--explore", is_flag=True, help="Open the sample in the explorer, until Ctrl-C.")
+def demo(explore: bool) -> None:
     """Learn toy vectors, serve them and ask a few questions. Downloads nothing."""
     from nearword import testing
     from nearword.client import Client
@@ -30,6 +38,9 @@ def demo() -> None:
         click.echo(
             f"Learnt a toy sample of {build(vectors, index).size} words and built its index."
         )
+        if explore:
+            open_explorer({"toy": index})
+            return
         with testing.serve(index) as address, Client(address) as words:
             click.echo(f"A server on {address} answers:\n")
             for a, b in (("dog", "cat"), ("dog", "bread")):

@@ -677,6 +677,58 @@ class BatchSearchVectorResponse(_message.Message):
     version: int
     def __init__(self, rankings: _Optional[_Iterable[_Union[Ranking, _Mapping]]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
+class ExploreRequest(_message.Message):
+    __slots__ = ("text", "k", "options", "index")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    K_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    k: int
+    options: RankingOptions
+    index: str
+    def __init__(self, text: _Optional[str] = ..., k: _Optional[int] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ..., index: _Optional[str] = ...) -> None: ...
+
+class ExploreResponse(_message.Message):
+    __slots__ = ("words", "scores", "reading", "lookups", "weights", "points", "arrows", "index", "version")
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    SCORES_FIELD_NUMBER: _ClassVar[int]
+    READING_FIELD_NUMBER: _ClassVar[int]
+    LOOKUPS_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    POINTS_FIELD_NUMBER: _ClassVar[int]
+    ARROWS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    words: _containers.RepeatedScalarFieldContainer[str]
+    scores: _containers.RepeatedScalarFieldContainer[float]
+    reading: str
+    lookups: _containers.RepeatedCompositeFieldContainer[Lookup]
+    weights: _containers.RepeatedScalarFieldContainer[float]
+    points: _containers.RepeatedCompositeFieldContainer[Point]
+    arrows: _containers.RepeatedCompositeFieldContainer[Arrow]
+    index: str
+    version: int
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., reading: _Optional[str] = ..., lookups: _Optional[_Iterable[_Union[Lookup, _Mapping]]] = ..., weights: _Optional[_Iterable[float]] = ..., points: _Optional[_Iterable[_Union[Point, _Mapping]]] = ..., arrows: _Optional[_Iterable[_Union[Arrow, _Mapping]]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+
+class Point(_message.Message):
+    __slots__ = ("word", "x", "y")
+    WORD_FIELD_NUMBER: _ClassVar[int]
+    X_FIELD_NUMBER: _ClassVar[int]
+    Y_FIELD_NUMBER: _ClassVar[int]
+    word: str
+    x: float
+    y: float
+    def __init__(self, word: _Optional[str] = ..., x: _Optional[float] = ..., y: _Optional[float] = ...) -> None: ...
+
+class Arrow(_message.Message):
+    __slots__ = ("tail", "head")
+    TAIL_FIELD_NUMBER: _ClassVar[int]
+    HEAD_FIELD_NUMBER: _ClassVar[int]
+    tail: str
+    head: str
+    def __init__(self, tail: _Optional[str] = ..., head: _Optional[str] = ...) -> None: ...
+
 class Call(_message.Message):
     __slots__ = ("id", "method", "request", "timeout")
     ID_FIELD_NUMBER: _ClassVar[int]

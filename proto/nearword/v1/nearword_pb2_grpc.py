@@ -131,6 +131,11 @@ class NearwordStub(object):
                 request_serializer=nearword_dot_v1_dot_nearword__pb2.MatchTextRequest.SerializeToString,
                 response_deserializer=nearword_dot_v1_dot_nearword__pb2.MatchTextResponse.FromString,
                 )
+        self.Explore = channel.unary_unary(
+                '/nearword.v1.Nearword/Explore',
+                request_serializer=nearword_dot_v1_dot_nearword__pb2.ExploreRequest.SerializeToString,
+                response_deserializer=nearword_dot_v1_dot_nearword__pb2.ExploreResponse.FromString,
+                )
         self.BatchGetSimilarity = channel.unary_unary(
                 '/nearword.v1.Nearword/BatchGetSimilarity',
                 request_serializer=nearword_dot_v1_dot_nearword__pb2.BatchGetSimilarityRequest.SerializeToString,
@@ -320,6 +325,13 @@ class NearwordServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Explore(self, request, context):
+        """For the explorer page: reads a word, a sum or a text, ranks words by it, and maps them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def BatchGetSimilarity(self, request, context):
         """Many GetSimilarity questions. An item that fails does not fail the rest.
         """
@@ -459,6 +471,11 @@ def add_NearwordServicer_to_server(servicer, server):
                     servicer.MatchText,
                     request_deserializer=nearword_dot_v1_dot_nearword__pb2.MatchTextRequest.FromString,
                     response_serializer=nearword_dot_v1_dot_nearword__pb2.MatchTextResponse.SerializeToString,
+            ),
+            'Explore': grpc.unary_unary_rpc_method_handler(
+                    servicer.Explore,
+                    request_deserializer=nearword_dot_v1_dot_nearword__pb2.ExploreRequest.FromString,
+                    response_serializer=nearword_dot_v1_dot_nearword__pb2.ExploreResponse.SerializeToString,
             ),
             'BatchGetSimilarity': grpc.unary_unary_rpc_method_handler(
                     servicer.BatchGetSimilarity,
@@ -849,6 +866,23 @@ class Nearword(object):
         return grpc.experimental.unary_unary(request, target, '/nearword.v1.Nearword/MatchText',
             nearword_dot_v1_dot_nearword__pb2.MatchTextRequest.SerializeToString,
             nearword_dot_v1_dot_nearword__pb2.MatchTextResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def Explore(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/nearword.v1.Nearword/Explore',
+            nearword_dot_v1_dot_nearword__pb2.ExploreRequest.SerializeToString,
+            nearword_dot_v1_dot_nearword__pb2.ExploreResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from nearword.index import Index, cost
 from nearword.index.graph import Shape, shape_of
-from nearword.server import requests, responses
+from nearword.server import exploring, requests, responses
 from nearword.server.requests import analogy_method, batch_k, k, options, summed_words
 from nearword.v1 import wire
 
@@ -147,6 +147,7 @@ METHODS: dict[str, Method] = {
         responses.ranking,
         lambda index, r: cost.of_matching(index, r.set_name, k(r)),
     ),
+    "Explore": Method("explore", exploring.explore, responses.merged, _slow),
     "BatchSearchVector": Method(
         "search_many",
         lambda index, r: index.search_many(

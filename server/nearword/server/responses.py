@@ -19,6 +19,10 @@ def repeated(name: str) -> Callable[[Any, Any], None]:
     return lambda response, values: getattr(response, name).extend(values)
 
 
+def merged(response: Any, answer: Any) -> None:
+    response.MergeFrom(answer)
+
+
 def info(response: Any, answer: Info) -> None:
     response.MergeFrom(wire.pack_info(answer, response.index))
 

@@ -1,0 +1,60 @@
+"""The `explore` method: reads what was typed in the explorer's box, and maps the answer."""
+
+from nearword.arguments import expression
+from nearword.errors import InvalidQueryError
+from nearword.index import Index
+from nearword.index.projection import plane
+from nearword.server import requests, responses
+from nearword.v1 import limits
+from nearword.v1 import nearword_pb2 as pb
+
+_MAX_CHARACTERS = 1000
+_MAX_K = 200
+
+
+def explore(index: Index, request: pb.ExploreRequest) -> pb.ExploreResponse:
+    k, options = requests.k(request), requests.options(request)
+    requests.check(len(request.text), _MAX_CHARACTERS, "characters")
+    requests.check(k, _MAX_K, "results")
+    answer = pb.ExploreResponse()
+    terms = _terms(index, request.text)
+    words, weights = [word for word, _ in terms], [weight for _, weight in terms]
+    if not terms:
+        answer.reading, ranking = "text", index.search_text(request.text, k, **options)
+    elif weights == [1]:
+        answer.reading, ranking = "word", index.neighbours(words[0], k, **options)
+    else:
+        answer.reading, ranking = "sum", index.most_similar(terms, k=k, **options)
+        answer.weights.extend(weights)
+    lookups = index.lookup(words) if terms else index.tokens(request.text)
+    responses.ranking(answer, ranking)
+    responses.lookups(answer, lookups)
+
+    inputs = [lookup.stored for lookup in lookups if lookup.stored is not None]
+    shown = list(dict.fromkeys([*inputs, *answer.words]))
+    requests.check(
+        len(shown) * index.version_info.dimension, limits.MAX_VECTOR_VALUES, "vector values"
+    )
+    for word, (x, y) in zip(shown, plane(index.vectors(shown, unit=True)), strict=True):
+        answer.points.add(word=word, x=x, y=y)
+    if sorted(weights) == [-1, 1, 1] and ranking:
+        a = inputs.pop(weights.index(-1))
+        b, c = inputs
+        answer.arrows.add(tail=a, head=b)
+        answer.arrows.add(tail=c, head=ranking[0].word)
+    return answer
+
+
+def _terms(index: Index, text: str) -> list[tuple[str, float]]:
+    """The weighted words of a word or a sum. Empty for free text."""
+    # A known word comes first, so that a click on "-5" or "2*3" goes to that word.
+    for word in (text, text.strip()):
+        if index.contains(word):
+            return [(word, 1.0)]
+    try:
+        terms = expression.parse(text)
+    except InvalidQueryError:
+        return []
+    # Several words in a row that are no known phrase make a sentence, even one with a dash in it.
+    is_sentence = any(" " in word and not index.contains(word) for word, _ in terms)
+    return [] if is_sentence else terms
