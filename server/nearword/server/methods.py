@@ -1,6 +1,6 @@
 """The table of methods: one row for each query that a server answers.
 
-Unary gRPC, streams and metrics all follow from this table and the .proto.
+Unary gRPC, streams, HTTP, OpenAPI and metrics all follow from this table and the .proto.
 """
 
 from collections.abc import Callable, Mapping
