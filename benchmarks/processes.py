@@ -24,6 +24,7 @@ def run(*arguments: object) -> None:
 class Server:
     pid: int
     address: str
+    http_address: str | None
 
     def workers(self) -> list[psutil.Process]:
         children = psutil.Process(self.pid).children()
@@ -36,18 +37,18 @@ def serving(folder: Path, *options: str) -> Iterator[Server]:
     command = [*NEARWORD, "serve", folder, "--address", "127.0.0.1:0", *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
-            address = _logged_address(process.stderr)
+            started = _serving_event(process.stderr)
             # A full pipe would block the server.
             threading.Thread(target=process.stderr.read, daemon=True).start()
-            yield Server(process.pid, address)
+            yield Server(process.pid, started["address"], started["http_address"])
         finally:
             process.terminate()
 
 
-def _logged_address(log: Iterator[str]) -> str:
+def _serving_event(log: Iterator[str]) -> dict:
     lines = []
     for line in log:
         if line.startswith("{") and (entry := json.loads(line))["event"] == "serving":
-            return entry["address"]
+            return entry
         lines.append(line)
     raise RuntimeError("The server did not start:\n" + "".join(lines))

@@ -10,6 +10,7 @@ from dev import datasets
 from nearword.client import AsyncClient, Client
 from nearword.index import Index
 from nearword.index_builder import build
+from tests.http_client import HttpClient
 from tests.oracle import Oracle, sample
 from tests.processes import Server
 
@@ -43,6 +44,9 @@ class Awaited:
 def interface(kind, folder, server):
     if kind == "Index":
         yield Index.open(folder)
+    elif kind == "HTTP":
+        with HttpClient(server) as client:
+            yield client
     else:
         client = (
             Client(server.address) if kind == "Client" else Awaited(AsyncClient(server.address))
@@ -66,11 +70,11 @@ def folder(oracle, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def server(folder):
-    with Server(folder) as running:
+    with Server(folder, "--http-address", "127.0.0.1:0") as running:
         yield running
 
 
-@pytest.fixture(scope="session", params=["Index", "Client", "AsyncClient"])
+@pytest.fixture(scope="session", params=["Index", "Client", "AsyncClient", "HTTP"])
 def words(request, folder, server):
     with interface(request.param, folder, server) as opened:
         yield opened

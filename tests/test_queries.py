@@ -1,4 +1,4 @@
-"""One suite for Index, Client and AsyncClient."""
+"""One suite for Index, Client, AsyncClient and JSON over HTTP."""
 
 import inspect
 import pickle

@@ -58,7 +58,7 @@ class Parameter:
 
 def parameters(request: Any) -> dict[str, Parameter]:
     """By name. The ranking options stand beside the request's own fields."""
-    found = {}
+    found: dict[str, Parameter] = {}
     for field in request.fields:
         if field.message_type == pb.RankingOptions.DESCRIPTOR:
             found |= {each.name: Parameter(each, field.name) for each in field.message_type.fields}
