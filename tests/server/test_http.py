@@ -5,6 +5,7 @@ import socket
 import ssl
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from select import select
 
 import httpx
 import numpy as np
@@ -138,6 +139,13 @@ def test_no_json_makes_the_server_fail(http, body):
         assert response.status_code in (200, 400, 404)
 
 
+def test_the_page_is_served_under_a_strict_policy(http):
+    response = http.get("/")
+    assert response.headers["content-type"].startswith("text/html")
+    assert "default-src 'none'" in response.headers["content-security-policy"]
+    assert "unsafe" not in response.headers["content-security-policy"]
+
+
 def test_wrong_paths_and_verbs(http):
     assert http.get("/v1/nope").json()["error"]["status"] == "UNIMPLEMENTED"
     assert http.get("/explorer/%2e%2e/config.py").status_code == 404
@@ -240,10 +248,15 @@ def test_slow_calls_stop_at_a_deadline_or_hang_up_and_finish_in_a_drain(serve, s
         assert late.status_code == 504
         wait_for(lambda: stopped() == 1)
         body = json.dumps(SLOW).encode()
-        with raw(server, head("/v1/analogy_many", len(body)) + body):
-            pass
-        # A request whose sender has gone is either stopped, or never read.
-        wait_for(lambda: not is_busy())
+
+        def hang_up_once_it_runs():
+            with raw(server, head("/v1/analogy_many", len(body)) + body) as connection:
+                # The batch is itself refused if it arrives while `is_busy` has the one place.
+                wait_for(lambda: select([connection], [], [], 0.05)[0] or is_busy())
+                return not select([connection], [], [], 0)[0]
+
+        wait_for(hang_up_once_it_runs)
+        wait_for(lambda: stopped() == 2)
         assert not server.metric("nearword_calls_total", method="BatchSolveAnalogy", status="OK")
 
         small = json.dumps({"word": "w1"}).encode()
