@@ -146,6 +146,17 @@ def test_the_page_is_served_under_a_strict_policy(http):
     assert "unsafe" not in response.headers["content-security-policy"]
 
 
+def test_head_and_pipelined_requests_are_answered_in_order(server, http):
+    assert http.head("/v1/info").status_code == 200
+    request = "{} /v1/contains?word={} HTTP/1.1\r\nhost: localhost\r\nconnection: {}\r\n\r\n".format
+    kept = request("GET", "w1", "keep-alive") + request("GET", "nope", "keep-alive")
+    with raw(server, (kept + request("HEAD", "w1", "close")).encode()) as connection:
+        _, first, second, third = received(connection).split(b"HTTP/1.1 200")
+    assert b'"known":true' in first
+    assert b'"known":false' in second
+    assert third.endswith(b"\r\n\r\n")
+
+
 def test_wrong_paths_and_verbs(http):
     assert http.get("/v1/nope").json()["error"]["status"] == "UNIMPLEMENTED"
     assert http.get("/explorer/%2e%2e/config.py").status_code == 404

@@ -81,7 +81,9 @@ class _Connection(HttpToolsProtocol):
     """Adds the limits that uvicorn lacks: on connections, headers, pipelining and stalls."""
 
     def connection_made(self, transport: Any) -> None:
-        super().connection_made(transport)
+        joined: Any = _JoinedWrites(transport)
+        self._joined = joined
+        super().connection_made(joined)
         self._head_bytes = self._body_bytes = 0
         self._progress: object = None
         self._timer = self.loop.call_later(_STALL_SECONDS, self._close_if_stalled)
@@ -108,6 +110,10 @@ class _Connection(HttpToolsProtocol):
         self._body_bytes += len(body)
         super().on_body(body)
 
+    def on_response_complete(self) -> None:
+        self._joined.flush()  # the answer to HEAD has no body
+        super().on_response_complete()
+
     def _close_if_stalled(self) -> None:
         """Close if, since the last look, we have waited for the caller and it has done nothing."""
         request, unsent = self.cycle, self.transport.get_write_buffer_size()
@@ -122,6 +128,35 @@ class _Connection(HttpToolsProtocol):
         else:
             self._progress = progress
             self._timer = self.loop.call_later(_STALL_SECONDS, self._close_if_stalled)
+
+
+class _JoinedWrites:
+    """A transport that sends the head of an answer together with its body.
+
+    uvicorn writes them apart, which makes a cheap call about 5% slower.
+    """
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._head = transport, b""
+        self.is_closing = transport.is_closing  # asked after every answer
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def write(self, data: bytes) -> None:
+        if not self._head and data.startswith(b"HTTP/1.1 200"):
+            self._head = data
+        else:
+            head, self._head = self._head, b""
+            self._transport.write(head + data)
+
+    def flush(self) -> None:
+        if self._head:
+            self.write(b"")
+
+    def close(self) -> None:
+        self.flush()
+        self._transport.close()
 
 
 def _bound(address: Address, shared: bool) -> socket.socket:
