@@ -9,6 +9,8 @@ import pytest
 
 from nearword.client import Client
 from nearword.index_builder import build
+from nearword.server.metrics import Counters
+from nearword.server.reloader import Reloader
 from tests.oracle import sample
 from tests.processes import Load, run, wait_for
 
@@ -171,3 +173,12 @@ def test_memory_is_flat_over_40_swaps(serve, tmp_path):
     (early, early_files), (late, late_files) = max(sizes[5:15]), min(sizes[-10:])
     assert late - early < 12e6  # a version is 15 MB
     assert late_files <= early_files + 10
+
+
+@pytest.mark.parametrize("order", [list, sorted])
+def test_an_unchanged_folder_is_not_loaded_again(tmp_path, order):
+    words, vectors = sample(3000, 4)
+    build((order(words), vectors), tmp_path, exact=True)
+    reloader = Reloader("default", tmp_path, Counters(["default"], 1))
+    reloader.load()
+    assert reloader._current() == reloader._loaded

@@ -53,7 +53,7 @@ class Manifest:
     """The arguments of the build."""
     checksums: dict[str, str] = field(default_factory=dict)
     format: int = FORMAT
-    frequencies: str = field(default="none", init=False)
+    frequencies: str = field(default="none", init=False, compare=False)
     """Not stored: `Version.frequencies` tells it from the files, whichever release built them."""
 
     def write(self, path: Path) -> None:
