@@ -175,10 +175,10 @@ def test_memory_is_flat_over_40_swaps(serve, tmp_path):
     assert late_files <= early_files + 10
 
 
-@pytest.mark.parametrize("order", [list, sorted])
-def test_an_unchanged_folder_is_not_loaded_again(tmp_path, order):
-    words, vectors = sample(3000, 4)
-    build((order(words), vectors), tmp_path, exact=True)
-    reloader = Reloader("default", tmp_path, Counters(["default"], 1))
+def test_an_unchanged_folder_is_not_loaded_again(tmp_path):
+    """Loading works out where word frequencies come from, which the manifest does not say."""
+    (tmp_path / "counts").write_text("cat 9\ndog 2\n")
+    build({"cat": [1, 0], "dog": [1, 1]}, tmp_path / "index", counts=tmp_path / "counts")
+    reloader = Reloader("default", tmp_path / "index", Counters(["default"], 1))
     reloader.load()
     assert reloader._current() == reloader._loaded
