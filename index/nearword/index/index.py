@@ -55,11 +55,12 @@ class Index:
         self._unit, self._lengths = self._ranker.unit, self._ranker.lengths
         self._path = version.path.absolute()
         self._text = TextModel(version, self._vocabulary)
-        self._info = replace(version.manifest.info(number), frequencies=self._text.frequencies)
-        self._sets = WordSets(self._path.parent, self._vocabulary, self._text, self._info.dimension)
-        self.version_info = self._info
+        self.version_info = version.manifest.info(number)
         """`info` without the word sets, which it may have to read from disk."""
-        had_search = self._info.recall or self._info.size > codes.SMALL_VOCABULARY
+        self._sets = WordSets(
+            self._path.parent, self._vocabulary, self._text, self.version_info.dimension
+        )
+        had_search = self.version_info.recall or self.version_info.size > codes.SMALL_VOCABULARY
         if version.manifest.format == 1 and had_search:
             _advise_rebuild(version.path.parent)
 
@@ -99,7 +100,7 @@ class Index:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickled as the path of its version, which must be there when it is unpickled."""
-        return _reopened, (self._path, self._info.version, self._info.fingerprint)
+        return _reopened, (self._path, self.version_info.version, self.version_info.fingerprint)
 
     def stored_spelling(self, word: str) -> str | None:
         """The word of the vocabulary that this one is looked up as, if any.
@@ -120,7 +121,7 @@ class Index:
         >>> info.size, info.dimension, info.version, info.kind
         (5, 3, 1, 'exact')
         """
-        return replace(self._info, sets=self._sets.info())
+        return replace(self.version_info, sets=self._sets.info())
 
     def contains(self, word: str) -> bool:
         """Whether queries accept this word.
@@ -138,7 +139,7 @@ class Index:
         >>> words.vocabulary(1, 3)
         ['woman', 'king']
         """
-        return self._vocabulary.words(arguments.span(start, stop, self._info.size))
+        return self._vocabulary.words(arguments.span(start, stop, self.version_info.size))
 
     def vectors(self, words: Iterable[str], unit: bool = False) -> NDArray[np.float32]:
         """r(w) of each word, or u(w), as the rows of an array.
@@ -408,7 +409,7 @@ class Index:
         _, selection = self._resolve((), k, options)
         items = arguments.each(vectors, self._direction)
         valid = [item for item in items if not isinstance(item, NearwordError)]
-        matrix = np.array(valid, np.float32).reshape(len(valid), self._info.dimension)
+        matrix = np.array(valid, np.float32).reshape(len(valid), self.version_info.dimension)
         queries = Queries(np.empty((len(valid), 0), np.intp), (), matrix)
         answers: Any = iter(self._ranker.nearest_many(queries, selection))
         return [item if isinstance(item, NearwordError) else next(answers) for item in items]
@@ -514,14 +515,14 @@ class Index:
                 allowed, memo = found.rows, found.memo
             else:
                 allowed = np.intersect1d(allowed, found.rows, assume_unique=True)
-        first = within_first if within_first and within_first < self._info.size else None
+        first = within_first if within_first and within_first < self.version_info.size else None
         return rows[: len(words)], Selection(k, exact, min_score, banned, allowed, first, memo)
 
     def _direction(self, vector: Iterable[float]) -> Floats:
         query = arguments.vector(vector)
-        if len(query) != self._info.dimension:
+        if len(query) != self.version_info.dimension:
             raise InvalidQueryError(
-                f"the vector has {len(query)} values, and the index {self._info.dimension}"
+                f"the vector has {len(query)} values, and the index {self.version_info.dimension}"
             )
         return scoring.direction(query)
 

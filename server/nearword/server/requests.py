@@ -73,11 +73,10 @@ def pairs(messages: Sequence[pb.GetSimilarityRequest]) -> list[tuple[str, str]]:
 
 
 def vectors(index: Index, request: pb.GetVectorsRequest) -> Sequence[Any]:
-    words = request.words
-    check(len(words), limits.MAX_BATCH, "words")
+    words = limited(request.words, "words")
     check(len(words) * index.version_info.dimension, limits.MAX_VECTOR_VALUES, "vector values")
     ask: Any = index.vectors_many if request.partial else index.vectors
-    return Vectors(ask(words[:], request.unit), index.version_info.dimension)
+    return Vectors(ask(words, request.unit), index.version_info.dimension)
 
 
 class Vectors(list[Any]):
