@@ -4,8 +4,10 @@ INSTALL := -m pip install --quiet --disable-pip-version-check
 # Generated code refuses runtimes older than its generator, so the generator stays old, and
 # therefore in an environment of its own.
 GENERATOR := grpcio-tools==1.62.3
+# The descriptor set keeps the .proto's comments, which the OpenAPI document quotes.
 PROTOC = .venv-protoc/bin/python -m grpc_tools.protoc -Iproto --python_out=$(1) --pyi_out=$(1) \
-	--grpc_python_out=$(1) nearword/v1/nearword.proto
+	--grpc_python_out=$(1) --descriptor_set_out=$(1)/nearword/v1/nearword.binpb \
+	--include_source_info nearword/v1/nearword.proto
 
 .PHONY: demo test lint proto lock bench soak
 
@@ -20,7 +22,8 @@ lint: .venv/.dev .venv-protoc/.ready
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
-	@out=$$(mktemp -d) && trap 'rm -r $$out' EXIT && $(call PROTOC,$$out) && \
+	@out=$$(mktemp -d) && trap 'rm -r $$out' EXIT && mkdir -p $$out/nearword/v1 && \
+	$(call PROTOC,$$out) && \
 	for file in $$out/nearword/v1/*; do \
 		cmp $$file proto/nearword/v1/$${file##*/} || { echo "Stale code: run make proto"; exit 1; }; \
 	done

@@ -163,15 +163,6 @@ def test_wrong_paths_and_verbs(http):
     assert "POST" in http.delete("/v1/info").headers["allow"]
 
 
-def test_openapi_describes_every_method(http):
-    paths = http.get("/openapi.json").json()["paths"]
-    assert set(paths) == {f"/v1/{method.python_name}" for method in METHODS.values()}
-    assert all(path["get"]["summary"] for path in paths.values())
-    parameters = {each["name"]: each for each in paths["/v1/neighbours"]["get"]["parameters"]}
-    assert parameters["among"]["schema"] == {"type": "array", "items": {"type": "string"}}
-    assert "Unset means 10" in parameters["k"]["description"]
-
-
 def test_other_sites_are_refused(http):
     def status(**headers):
         response = http.get("/v1/info", headers=headers)

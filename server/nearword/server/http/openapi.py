@@ -1,8 +1,10 @@
 """The OpenAPI document, made from the table of methods and the .proto with its comments."""
 
-import re
+from functools import cache
 from importlib import resources
 from typing import Any
+
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from nearword.server.http import fields
 from nearword.server.methods import METHODS
@@ -12,6 +14,12 @@ from nearword.v1 import wire
 Schema = dict[str, Any]
 
 TIMEOUT_HEADER = "Nearword-Timeout"
+_TIMEOUT = {
+    "name": TIMEOUT_HEADER,
+    "in": "header",
+    "description": "Seconds after which the caller no longer wants an answer.",
+    "schema": {"type": "number", "exclusiveMinimum": 0},
+}
 _FAILURES = {
     "400": "An argument is wrong or past a limit, or no index has that name.",
     "401": "The token is missing or wrong.",
@@ -24,107 +32,107 @@ _FAILURES = {
 
 
 def document(needs_token: bool) -> Schema:
-    writer = _Writer()
-    paths = {f"/v1/{method.python_name}": writer.path(name) for name, method in METHODS.items()}
-    failure = {
-        "type": "object",
-        "properties": {"error": writer.message(pb.Error.DESCRIPTOR, is_input=False)},
-        "required": ["error"],
+    requests, answers = _Schemas(is_input=True), _Schemas(is_input=False)
+    paths = {
+        f"/v1/{method.python_name}": _path(name, requests, answers)
+        for name, method in METHODS.items()
     }
+    error = answers.message(pb.Error.DESCRIPTOR)
+    failure = {"type": "object", "properties": {"error": error}, "required": ["error"]}
     return {
         "openapi": "3.1.0",
         "info": {"title": "nearword", "version": "1", "description": "Word vectors, read-only."},
         "paths": paths,
         "security": [{"token": []}] if needs_token else [],
         "components": {
-            "schemas": writer.schemas,
-            "responses": {code: _content(failure, text) for code, text in _FAILURES.items()},
+            "schemas": requests.named | answers.named | {"Failure": failure},
+            "responses": {code: _content(_ref("Failure"), why) for code, why in _FAILURES.items()},
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
     }
 
 
-class _Writer:
-    def __init__(self) -> None:
-        self.schemas: dict[str, Schema] = {}
-        self._comments = _comments()
+class _Schemas:
+    """Describes messages as requests spell them, or as answers do, and collects them by name."""
 
-    def path(self, name: str) -> Schema:
-        request, response = (each.DESCRIPTOR for each in wire.MESSAGES[name])
-        python_name = METHODS[name].python_name
-        timeout = {
-            "name": TIMEOUT_HEADER,
-            "in": "header",
-            "description": "Seconds after which the caller no longer wants an answer.",
-            "schema": {"type": "number", "exclusiveMinimum": 0},
-        }
-        shared = {
-            "summary": self._comments.get(("Nearword", name), ""),
-            "responses": {
-                "200": _content(self.message(response, is_input=False), "The answer."),
-                **{code: {"$ref": f"#/components/responses/{code}"} for code in _FAILURES},
-            },
-        }
-        parameters = [self._parameter(*each) for each in fields.parameters(request).items()]
-        body = _content(self.message(request, is_input=True), "The question.")
-        return {
-            "parameters": [timeout],
-            "get": {"operationId": f"get_{python_name}", "parameters": parameters, **shared},
-            "post": {"operationId": python_name, "requestBody": body, **shared},
-        }
+    def __init__(self, is_input: bool) -> None:
+        self.named: dict[str, Schema] = {}
+        self._is_input = is_input
 
-    def message(self, message: Any, is_input: bool) -> Schema:
-        # A message that is both asked and answered has two schemas.
-        is_request = message.name.endswith("Request")
-        name = f"{message.name}Input" if is_input and not is_request else message.name
-        if name not in self.schemas:
-            properties = {
-                field.name: self._property(field, is_input) | self._described(field)
-                for field in message.fields
-            }
-            schema: Schema = {"type": "object", "properties": properties}
-            if is_input:
-                schema["additionalProperties"] = False
-            elif message == pb.Error.DESCRIPTOR:
-                properties["status"] = {"type": "string", "description": "The name of the code."}
-                schema["required"] = ["status", "code", "message"]
-            else:
-                schema["required"] = list(properties)
-            if is_input and (short := fields.shorthand(message)):
-                schema = {"anyOf": [self._field(short, is_input), schema]}
-            self.schemas[name] = schema
-        return {"$ref": f"#/components/schemas/{name}"}
+    def message(self, message: Any) -> Schema:
+        short = self._is_input and fields.shorthand(message)
+        if short and fields.is_repeated(short):
+            # The object form adds nothing, and Java's generator cannot offer a choice of the two.
+            return self._field(short)
+        properties = {field.name: self._property(field) for field in message.fields}
+        schema: Schema = {"type": "object", "properties": properties}
+        name = message.name
+        if self._is_input:
+            name += "" if name.endswith("Request") else "Input"
+            schema["additionalProperties"] = False
+        elif message == pb.Error.DESCRIPTOR:
+            name = "QueryError"  # generated TypeScript would take `Error` for the built-in class
+            properties["status"] = {"type": "string", "description": "The name of the code."}
+            schema["required"] = ["status", "code", "message"]
+        else:
+            schema["required"] = list(properties)
+        self.named[name] = {"anyOf": [self._field(short), schema]} if short else schema
+        return _ref(name)
 
-    def _parameter(self, name: str, parameter: fields.Parameter) -> Schema:
-        found = {"name": name, "in": "query"} | self._described(parameter.field)
+    def parameter(self, name: str, parameter: fields.Parameter) -> Schema:
+        found = {"name": name, "in": "query", "description": _comment(parameter.field)}
         if parameter.is_json:
-            return found | _content(self._field(parameter.field, True), found["description"])
-        item = self._single(parameter.item, True)
+            return found | _content(self._field(parameter.field), found["description"])
+        item = self._single(parameter.item)
         return found | {"schema": _array(item) if parameter.repeats else item}
 
-    def _described(self, field: Any) -> Schema:
-        return {"description": self._comments.get((field.containing_type.name, field.name), "")}
+    def _property(self, field: Any) -> Schema:
+        schema = self._field(field)
+        if self._is_input or field.has_presence:
+            schema = {"anyOf": [schema, {"type": "null"}]}
+        return schema | {"description": _comment(field)}
 
-    def _property(self, field: Any, is_input: bool) -> Schema:
-        schema = self._field(field, is_input)
-        return {"anyOf": [schema, {"type": "null"}]} if is_input or field.has_presence else schema
-
-    def _field(self, field: Any, is_input: bool) -> Schema:
+    def _field(self, field: Any) -> Schema:
         if fields.is_map(field):
-            item = self._single(field.message_type.fields_by_name["value"], is_input)
+            item = self._single(field.message_type.fields_by_name["value"])
             return {"type": "object", "additionalProperties": item}
-        item = self._single(field, is_input)
+        item = self._single(field)
         return _array(item) if fields.is_repeated(field) else item
 
-    def _single(self, field: Any, is_input: bool) -> Schema:
+    def _single(self, field: Any) -> Schema:
         if field.message_type:
-            return self.message(field.message_type, is_input)
+            return self.message(field.message_type)
         if field.enum_type:
             return {"type": "string", "enum": list(fields.enum_values(field))}
         if field.type == field.TYPE_BYTES:
             return _array(_array({"type": "number"}))
         kind = fields.JSON_TYPES[field.type]
         return {"type": kind, "format": "int32"} if kind == "integer" else {"type": kind}
+
+
+def _path(name: str, requests: _Schemas, answers: _Schemas) -> Schema:
+    request, response = (each.DESCRIPTOR for each in wire.MESSAGES[name])
+    shared = {
+        "summary": _comment(pb.DESCRIPTOR.services_by_name["Nearword"].methods_by_name[name]),
+        "responses": {
+            "200": _content(answers.message(response), "The answer."),
+            **{code: {"$ref": f"#/components/responses/{code}"} for code in _FAILURES},
+        },
+    }
+    parameters = [requests.parameter(*each) for each in fields.parameters(request).items()]
+    body = _content(requests.message(request), "The question.")
+    operation = METHODS[name].python_name
+    return {
+        "parameters": [_TIMEOUT],
+        # Generators name a type after each operation: `get_vectors` would give a second
+        # `GetVectorsRequest`.
+        "get": {"operationId": f"{operation}_by_query", "parameters": parameters, **shared},
+        "post": {"operationId": operation, "requestBody": body, **shared},
+    }
+
+
+def _ref(name: str) -> Schema:
+    return {"$ref": f"#/components/schemas/{name}"}
 
 
 def _array(item: Schema) -> Schema:
@@ -135,12 +143,24 @@ def _content(schema: Schema, description: str) -> Schema:
     return {"description": description, "content": {"application/json": {"schema": schema}}}
 
 
-def _comments() -> dict[tuple[str, str], str]:
-    """By message or service, and field or method. Compiled descriptors carry no comments."""
-    source = (resources.files("nearword.v1") / "nearword.proto").read_text("utf-8")
+def _comment(field_or_method: Any) -> str:
+    words = _comments().get(field_or_method.full_name, "").split()
+    return " ".join(words).replace("Little-endian float32", "Float32")  # JSON has no byte order
+
+
+@cache
+def _comments() -> dict[str, str]:
+    """By full name. Generated code drops comments, so `make proto` also saves a descriptor set."""
+    saved = (resources.files("nearword.v1") / "nearword.binpb").read_bytes()
+    (file,) = FileDescriptorSet.FromString(saved).file
     found = {}
-    for owner, body in re.findall(r"^(?:message|service) (\w+) \{\n(.*?)^\}", source, re.M | re.S):
-        for lines, method, field in re.findall(r"((?: *//.*\n)+) *(?:rpc (\w+)|.* (\w+) =)", body):
-            comment = " ".join(lines.replace("//", "").split())
-            found[owner, method or field] = comment.replace("Little-endian float32", "Float32")
+    for location in file.source_code_info.location:
+        match list(location.path):
+            case [file.MESSAGE_TYPE_FIELD_NUMBER, outer, 2, inner]:  # 2 is a message's `field`
+                names = file.message_type[outer].name, file.message_type[outer].field[inner].name
+            case [file.SERVICE_FIELD_NUMBER, outer, 2, inner]:  # and a service's `method`
+                names = file.service[outer].name, file.service[outer].method[inner].name
+            case _:
+                continue
+        found[".".join([file.package, *names])] = location.leading_comments
     return found
