@@ -12,7 +12,7 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from nearword.client import Client
-from nearword.server import supervisor
+from nearword.server.processes import supervisor
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1.nearword_pb2_grpc import NearwordStub
 from tests.processes import NEARWORD, Load, free_port, is_running, run, wait_for

@@ -10,7 +10,7 @@ import pytest
 from nearword.client import Client
 from nearword.index_builder import build
 from nearword.server.metrics import Counters
-from nearword.server.reloader import Reloader
+from nearword.server.processes.reloader import Reloader
 from tests.oracle import sample
 from tests.processes import Load, run, wait_for
 

@@ -14,7 +14,7 @@ from nearword.errors import InvalidIndexError
 from nearword.index import Index, folder, storage
 from nearword.server import logs
 from nearword.server.metrics import Counters
-from nearword.server.snapshot import Snapshot
+from nearword.server.processes.snapshot import Snapshot
 
 _POLL_SECONDS = 0.25
 _RETRY_SECONDS = 1  # files that are copied in may arrive after their pointer

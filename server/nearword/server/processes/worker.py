@@ -14,11 +14,13 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from nearword.errors import NearwordError
 from nearword.index import Index
-from nearword.server import listeners, logs, signals
+from nearword.server import logs
 from nearword.server.config import Config
 from nearword.server.dispatcher import Dispatcher
+from nearword.server.grpc import listeners
+from nearword.server.grpc.streams import Streams
 from nearword.server.metrics import Metrics
-from nearword.server.streams import Streams
+from nearword.server.processes import signals
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1 import wire
 

@@ -7,13 +7,14 @@ from grpc_health.v1 import health
 from grpc_reflection.v1alpha import reflection
 
 from nearword.errors import ConfigurationError
-from nearword.server import security, unary
+from nearword.server import security
 from nearword.server.config import Config
 from nearword.server.dispatcher import Dispatcher
+from nearword.server.grpc import unary
+from nearword.server.grpc.streams import Streams
 from nearword.server.methods import METHODS
 from nearword.server.metrics import Metrics
 from nearword.server.receiving import RequestReader
-from nearword.server.streams import Streams
 from nearword.v1 import limits, wire
 from nearword.v1.addresses import Address
 

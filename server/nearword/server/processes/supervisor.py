@@ -18,11 +18,12 @@ import psutil
 
 from nearword.errors import NearwordError, ServerError
 from nearword.index import Index
-from nearword.server import logs, shared_memory, signals
+from nearword.server import logs, shared_memory
 from nearword.server.config import Config
 from nearword.server.metrics import Counters, Metrics
-from nearword.server.reloader import Reloader
-from nearword.server.snapshot import Snapshot
+from nearword.server.processes import signals
+from nearword.server.processes.reloader import Reloader
+from nearword.server.processes.snapshot import Snapshot
 
 _CHECK_SECONDS = 1  # also the least time between two starts in one place
 # A worker is frozen if, for this many checks in a row, its event loop has not run and it has used
@@ -163,7 +164,7 @@ def _work(config: Config, server_name: str, number: int, supervisor: Connection)
     for each in (signal.SIGINT, signal.SIGHUP):  # a terminal sends these to the whole group
         signal.signal(each, signal.SIG_IGN)
     logging.getLogger("nearword").setLevel(logging.ERROR)  # the supervisor has given any advice
-    from nearword.server import worker
+    from nearword.server.processes import worker
 
     def receive() -> tuple[str, Index]:
         return supervisor.recv(), Snapshot.receive(supervisor).open()

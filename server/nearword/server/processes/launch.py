@@ -7,13 +7,14 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from nearword.server import logs, ports
+from nearword.server import logs
 from nearword.server.config import Config
+from nearword.server.processes import ports
 from nearword.v1.addresses import Address
 
 if TYPE_CHECKING:
     from nearword.server.metrics import Metrics
-    from nearword.server.reloader import Reloader
+    from nearword.server.processes.reloader import Reloader
 
 
 def serve(config: Config) -> None:
@@ -22,7 +23,8 @@ def serve(config: Config) -> None:
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
     # Imported here, so that the settings above come before numpy, and `--help` stays quick.
-    from nearword.server import metrics, reloader, supervisor
+    from nearword.server import metrics
+    from nearword.server.processes import reloader, supervisor
 
     shared, server_name = config.workers > 1, os.urandom(8).hex()
     with logs.configured():
@@ -73,7 +75,7 @@ def _run_alone(
     metrics: "Metrics",
     ready: Callable[[], None],
 ) -> None:
-    from nearword.server import worker
+    from nearword.server.processes import worker
 
     def follow(use: worker.Use) -> None:
         def swap(name: str, _: Any, index: Any) -> None:

@@ -1,0 +1,1 @@
+"""gRPC: bytes to messages and back, for unary calls and for `StreamCalls`."""
