@@ -7,9 +7,9 @@ RUN pip install --no-cache-dir -c /source/requirements-dev.txt /source \
     && install -d -o nearword /data
 
 USER 10001
-# The server refuses to start on this address until it has TLS and authentication, or
-# NEARWORD_INSECURE=1.
-ENV NEARWORD_INDEX=/data/index NEARWORD_ADDRESS=0.0.0.0:50051
-EXPOSE 50051
+# The server refuses to start on these addresses until it has TLS and authentication, or
+# NEARWORD_INSECURE=1. Without TLS, set NEARWORD_HTTP_HOST to the name that HTTP callers use.
+ENV NEARWORD_INDEX=/data/index NEARWORD_ADDRESS=0.0.0.0:50051 NEARWORD_HTTP_ADDRESS=0.0.0.0:8080
+EXPOSE 50051 8080
 ENTRYPOINT ["nearword"]
 CMD ["serve"]

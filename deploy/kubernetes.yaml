@@ -22,6 +22,7 @@ spec:
     app: nearword
   ports:
     - {name: grpc, port: 50051}
+    - {name: http, port: 8080}
     - {name: metrics, port: 9090}
 ---
 apiVersion: apps/v1
@@ -51,6 +52,7 @@ spec:
           env:
             - {name: NEARWORD_INDEX, value: /data/index}
             - {name: NEARWORD_ADDRESS, value: "0.0.0.0:50051"}
+            - {name: NEARWORD_HTTP_ADDRESS, value: "0.0.0.0:8080"}
             - {name: NEARWORD_HEALTH_ADDRESS, value: "0.0.0.0:50052"}
             - {name: NEARWORD_METRICS_ADDRESS, value: "0.0.0.0:9090"}
             - {name: NEARWORD_TLS_CERT, value: /secrets/tls/tls.crt}
@@ -58,6 +60,7 @@ spec:
             - {name: NEARWORD_TOKEN_FILE, value: /secrets/token/token}
           ports:
             - {name: grpc, containerPort: 50051}
+            - {name: http, containerPort: 8080}
             - {name: metrics, containerPort: 9090}
           # The kubelet's gRPC probes speak no TLS, hence the health address.
           startupProbe:

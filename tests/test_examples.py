@@ -1,7 +1,6 @@
 """Runs the programs in examples/, and the Python code in docs/grpc.md, against a real server."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -11,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from nearword import testing
+from tests.programs import npm_install, program
 
 ROOT = Path(__file__).parent.parent
 VECTORS = {"kitten": [1, -2.5, 0.125], "puppy": [4, 3, 0], "café": [0, 1, 7]}
@@ -25,17 +25,14 @@ def address():
 @pytest.fixture(scope="module")
 def node_client(tmp_path_factory, address):
     """A function that runs the Node client, installed in a copy to keep the checkout clean."""
-    if not (shutil.which("node") and shutil.which("npm")) and not os.environ.get("CI"):
-        pytest.skip("node and npm are not installed")
     copy = tmp_path_factory.mktemp("checkout")
     for part in ["examples/node_client", "proto/nearword/v1"]:
         shutil.copytree(ROOT / part, copy / part, ignore=shutil.ignore_patterns("node_modules"))
     folder = copy / "examples/node_client"
-    install = ["npm", "install", "--ignore-scripts", "--no-audit", "--no-fund"]
-    subprocess.run(install, cwd=folder, check=True)
+    npm_install(folder)
 
     def run(*words):
-        command = ["node", "client.js", address, *words]
+        command = [program("node"), "client.js", address, *words]
         done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE)
         return done.returncode, json.loads(done.stdout)
 
