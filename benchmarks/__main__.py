@@ -1,13 +1,16 @@
 """`make bench`. Run nothing else meanwhile. docs/performance.md describes the method."""
 
 import argparse
+import os
 import secrets
+import shutil
 import tempfile
 from pathlib import Path
 
 from benchmarks import (
     against_gensim,
     cache,
+    calls,
     in_process,
     large,
     over_http,
@@ -26,6 +29,7 @@ _DEFAULT_PARTS = {
     "starting": starting.measure,
     "in-process": in_process.searches,
     "stored-lists": in_process.stored_lists,
+    "calls": calls.measure,
     "served": served.measure,
     "http": over_http.measure,
     "cache": cache.measure,
@@ -46,7 +50,13 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             kept = (arguments.keep or Path(scratch)).resolve()
             options = Options(
-                Path(scratch), kept, seed, arguments.limit, arguments.workloads, arguments.reuse
+                Path(scratch),
+                kept,
+                seed,
+                arguments.limit,
+                arguments.workloads,
+                arguments.reuse,
+                arguments.baseline,
             )
             data = DataSet(name, _DATA[name](), options)
             for part in parts:
@@ -85,7 +95,20 @@ def _parse() -> argparse.Namespace:
         action="store_true",
         help="keep nearword's indexes in --keep too; build times are still measured anew",
     )
+    add(
+        "--baseline",
+        type=_python,
+        metavar="PYTHON",
+        help="compare with the nearword that is installed for this Python, such as a release",
+    )
     return parser.parse_args()
+
+
+def _python(path: str) -> str:
+    if not (found := shutil.which(path)):
+        raise argparse.ArgumentTypeError(f"{path} is not a program")
+    # Following the link would lead out of a virtual environment.
+    return os.path.abspath(found)
 
 
 if __name__ == "__main__":

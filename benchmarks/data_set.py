@@ -32,6 +32,8 @@ class Options:
     limit: int | None
     workloads: Sequence[str]
     reuse_indexes: bool
+    baseline: str | None
+    """The Python of an earlier nearword to compare with."""
 
 
 class DataSet:
@@ -52,7 +54,7 @@ class DataSet:
                 unfinished.rename(folder)
         return folder
 
-    def _kept_for_seed(self, name: str, compute: Callable[[], Any]) -> Any:
+    def kept_for_seed(self, name: str, compute: Callable[[], Any]) -> Any:
         def write(folder: Path) -> None:
             (folder / "value.json").write_text(json.dumps(compute()))
 
@@ -89,6 +91,14 @@ class DataSet:
             )
         with report.progress(f"nearword-{kind}"):
             return self.build(kind)
+
+    def baseline_folder(self, kind: str) -> Path:
+        """The same as built by the baseline, which may not read today's format."""
+        python = self.options.baseline
+        return self.kept(
+            f"baseline-{zlib.crc32(python.encode()):08x}-{kind}",
+            lambda to: processes.run("build", self.source, to, *BUILDS[kind], python=python),
+        )
 
     def index(self, kind: str) -> Index:
         """Opened and warmed on other queries, since the peers too are in memory before timing."""
@@ -135,7 +145,7 @@ class DataSet:
             queries = self.draw(kind)
             return queries, self.table.exact(queries, workloads.DEEPEST)
 
-        queries, exact = self._kept_for_seed(kind, with_answers)
+        queries, exact = self.kept_for_seed(kind, with_answers)
         return Workload(name, k, queries[:count], exact[:count])
 
     def structure(self, peer: type[peers.Peer], variant: int) -> Path:
@@ -150,7 +160,7 @@ class DataSet:
                 for variant in peer.variants
             }
         variants = self._structures[peer.name]
-        variant, setting = self._kept_for_seed(
+        variant, setting = self.kept_for_seed(
             f"{peer.name}-{workload.name}", lambda: tuning.fastest(variants, workload)
         )
         return partial(variants[variant].ask, k=workload.k, **setting)

@@ -66,7 +66,7 @@ class _NoisyCopies(DataSet):
 
 def measure(real: DataSet) -> None:
     data = _NoisyCopies(real)
-    build = [*processes.NEARWORD, "build", data.source, data.options.scratch / "default"]
+    build = processes.nearword("build", data.source, data.options.scratch / "default")
     command = [sys.executable, "-c", _PEAK_MEMORY, *build]
     taken, peak = timing.seconds(lambda: int(subprocess.check_output(command)))
     index, unit = data.index("default"), data.table.unit

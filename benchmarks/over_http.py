@@ -41,17 +41,17 @@ def measure(data: DataSet) -> None:
         for name, kind in _ROWS:
             load, server, scratch = data.workload(name), servers[kind], data.options.scratch
             effort = data.tuned(Hnsw, load).keywords["ef"]
-            ours = [f"http://{server.http_address}{_path(query)}" for query in load.queries]
+            ours = urls_of(load, server)
             theirs = [
                 f"http://{plain}/rank?{urlencode({'words': query, 'effort': effort}, True)}"
                 for query in load.queries
             ]
-            recalls = [f"{_recall(load, urls):.3f}" for urls in (ours, theirs)]
+            recalls = [f"{recall(load, urls):.3f}" for urls in (ours, theirs)]
             rounds = [
                 (
-                    _http_rate(ours, scratch),
+                    http_rate(ours, scratch),
                     _grpc_rate(server.address, query, scratch),
-                    _http_rate(theirs, scratch),
+                    http_rate(theirs, scratch),
                 )
                 for query in load.queries[:_ROUNDS]
             ]
@@ -82,20 +82,24 @@ def _plain_server(data: DataSet) -> Iterator[str]:
             server.terminate()
 
 
+def urls_of(load: Workload, server: processes.Server) -> list[str]:
+    return [f"http://{server.http_address}{_path(query)}" for query in load.queries]
+
+
 def _path(query: Query) -> str:
     if len(query) == 1:
         return f"/v1/neighbours?{urlencode({'word': query[0]})}"
     return f"/v1/analogy?{urlencode(dict(zip('abc', query, strict=True)))}"
 
 
-def _recall(load: Workload, urls: list[str]) -> float:
+def recall(load: Workload, urls: list[str]) -> float:
     with httpx.Client(trust_env=False, timeout=60) as client:
         found = [client.get(url).raise_for_status().json() for url in urls[:_RECALL_QUERIES]]
     pairs = partial(zip, strict=True)
     return load.recall([list(pairs(each["words"], each["scores"])) for each in found])
 
 
-def _http_rate(urls: list[str], scratch: Path) -> float:
+def http_rate(urls: list[str], scratch: Path) -> float:
     (scratch / "urls").write_text("\n".join(urls))
     return _h2load("--h1", "-i", scratch / "urls")
 

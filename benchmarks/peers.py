@@ -52,8 +52,13 @@ class Peer(ABC):
 
     def settings(self, k: int, lowest: Lowest) -> Iterator[Setting]:
         """Those that reach the goal and may be the fastest. A graph has only its efSearch."""
-        if found := lowest([{"ef": ef} for ef in _STEPS if ef > k]):
+        if found := lowest(efforts(k)):
             yield found
+
+
+def efforts(k: int) -> list[Setting]:
+    """A graph's settings, fastest first."""
+    return [{"ef": ef} for ef in _STEPS if ef > k]
 
 
 class Hnsw(Peer):

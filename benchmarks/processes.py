@@ -11,11 +11,14 @@ from pathlib import Path
 
 import psutil
 
-NEARWORD = [sys.executable, "-m", "nearword.cli"]
+
+def nearword(*arguments: object, python: str = sys.executable) -> list[str]:
+    """A command of the nearword that is installed for this Python."""
+    return [python, "-m", "nearword.cli", *map(str, arguments)]
 
 
-def run(*arguments: object) -> None:
-    done = subprocess.run([*NEARWORD, *map(str, arguments)], capture_output=True, text=True)
+def run(*arguments: object, python: str = sys.executable) -> None:
+    done = subprocess.run(nearword(*arguments, python=python), capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(f"nearword {arguments[0]} failed:\n{done.stderr}")
 
@@ -32,9 +35,9 @@ class Server:
 
 
 @contextmanager
-def serving(folder: Path, *options: str) -> Iterator[Server]:
+def serving(folder: Path, *options: str, python: str = sys.executable) -> Iterator[Server]:
     """A server on a free loopback port."""
-    command = [*NEARWORD, "serve", folder, "--address", "127.0.0.1:0", *options]
+    command = nearword("serve", folder, "--address", "127.0.0.1:0", *options, python=python)
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             started = _serving_event(process.stderr)

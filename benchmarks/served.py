@@ -1,14 +1,11 @@
 """A nearword server, with metrics on, against a plain gRPC server over FAISS's HNSW."""
 
 import asyncio
-import multiprocessing
-import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from statistics import median
-from typing import Any
 
 import grpc
 
@@ -58,7 +55,6 @@ def measure(data: DataSet) -> None:
         addresses = _Addresses(ours("no-lists"), ours("default"), [plain(2), plain(8)])
         _one_caller(data.name, addresses, efforts)
         _many_callers(data.name, addresses, efforts)
-        _beside_slow_calls(data, addresses.searching)
 
 
 def _plain(address: str) -> PlainClient:
@@ -139,12 +135,12 @@ def _our_rates(at: _Addresses, load: Workload) -> dict[str, Callable[[], float]]
     def threads(client: Client) -> Callable[[], float]:
         return partial(timing.threaded_rate, peers.nearword(client), queries)
 
-    rates = {f"{timing.CALLERS} threads": threads(client), f"{timing.CALLERS} tasks": tasks}
+    rates = {f"{timing.THREADS} threads": threads(client), f"{timing.TASKS} tasks": tasks}
     if load.name == "analogy":
         batch = partial(client.analogy_many, queries)
     else:
         batch = partial(client.neighbours_many, [word for (word,) in queries])
-        rates[f"{timing.CALLERS} threads, with stored lists"] = threads(Client(at.default))
+        rates[f"{timing.THREADS} threads, with stored lists"] = threads(Client(at.default))
     return rates | {"One, in batches": lambda: len(queries) / timing.seconds(batch)[0]}
 
 
@@ -164,39 +160,3 @@ def _best_plain_rate(addresses: list[str], ef: int, queries: list[Query]) -> Cal
 
     ways = [partial(callers, address) for callers in (threads, tasks) for address in addresses]
     return max(ways, key=lambda rate: rate())
-
-
-def _beside_slow_calls(data: DataSet, address: str) -> None:
-    """The p99 of cheap calls while another process keeps one slow call running."""
-    context, rows = multiprocessing.get_context("spawn"), []
-    queries, triples = data.workload("any").queries, data.workload("analogy").queries
-    ask = peers.nearword(Client(address))
-    for kind, label in (("scans", "`mul` scans"), ("batches", "Batches of 1,000 analogies")):
-        idle, busy = [], []
-        for _ in range(_ROUNDS):
-            idle.append(timing.interleaved({0: ask}, queries)[0].p99)
-            started = context.Event()
-            other = context.Process(target=_keep_busy, args=(address, kind, triples, started))
-            other.start()
-            try:
-                started.wait(60)
-                busy.append(timing.interleaved({0: ask}, queries)[0].p99)
-                if not other.is_alive():
-                    raise RuntimeError(f"The {kind} stopped before the measurement ended")
-            finally:
-                other.terminate()
-                other.join()
-            timing.settle()
-        rows.append((label, *report.compared(median(idle), median(busy))))
-    title = f"{data.name}: p99 of any word's neighbours beside slow calls"
-    report.table(title, ("Slow calls", "Idle", "Beside them", "Slowdown"), rows)
-
-
-def _keep_busy(address: str, kind: str, triples: list[Query], started: Any) -> None:
-    client, end = Client(address), time.monotonic() + 60
-    while time.monotonic() < end:
-        if kind == "scans":
-            client.analogy(*triples[0], method="mul")
-        else:
-            client.analogy_many(triples)
-        started.set()

@@ -9,11 +9,11 @@ from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-CALLERS = 32
+THREADS, TASKS = 32, 64
 _RATE_SECONDS = 0.4
 
 
@@ -45,38 +45,63 @@ def _no_collection() -> Iterator[None]:
         gc.enable()
 
 
-@_no_collection()
+@runtime_checkable
+class TimesItself(Protocol):
+    """A contender in another process, where it must be timed to leave the pipe out."""
+
+    def time(self, queries: Sequence[Any]) -> Timings: ...
+
+
 def interleaved(
-    contenders: Mapping[Any, Callable[[Any], Any]],
+    contenders: Mapping[Any, Callable[[Any], Any] | TimesItself],
     queries: Sequence[Any],
     turn: int = 100,
     parallel: Collection[Any] = (),
 ) -> dict[Any, Timings]:
-    """Contenders take turns on the same queries. Those in `parallel` may use all cores."""
-    results = {name: Timings() for name in contenders}
-    names = list(contenders)
-    for number, start in enumerate(range(0, len(queries), turn)):
-        for name in names[number % len(names) :] + names[: number % len(names)]:
-            ask, timings = contenders[name], results[name]
-            if inspect.iscoroutinefunction(ask):
-                asyncio.run(_time_awaited(ask, queries[start : start + turn], timings))
-                continue
-            for query in queries[start : start + turn]:
-                began = time.perf_counter()
-                timings.answers.append(ask(query))
-                timings.seconds.append(time.perf_counter() - began)
+    """Contenders take turns until each has had every query. Those in `parallel` may use all cores.
+
+    Each starts at a different query. Otherwise one that shares an index with the one before it
+    would find its rows in the CPU's cache.
+    """
+    parts = [queries[start : start + turn] for start in range(0, len(queries), turn)]
+    timed: dict[Any, dict[int, Timings]] = {name: {} for name in contenders}
+    for step in range(len(parts)):
+        for place, (name, ask) in enumerate(contenders.items()):
+            part = (step + place) % len(parts)
+            if isinstance(ask, TimesItself):
+                timed[name][part] = ask.time(parts[part])
+            elif inspect.iscoroutinefunction(ask):
+                timed[name][part] = asyncio.run(each_awaited(ask, parts[part]))
+            else:
+                timed[name][part] = each(ask, parts[part])
             if name in parallel:
                 settle()
+    results = {name: Timings() for name in contenders}
+    for name, result in results.items():
+        for part in range(len(parts)):
+            result.seconds += timed[name][part].seconds
+            result.answers += timed[name][part].answers
     return results
 
 
-async def _time_awaited(
-    ask: Callable[[Any], Any], queries: Sequence[Any], timings: Timings
-) -> None:
-    for query in queries:
-        began = time.perf_counter()
-        timings.answers.append(await ask(query))
-        timings.seconds.append(time.perf_counter() - began)
+def each(ask: Callable[[Any], Any], queries: Sequence[Any]) -> Timings:
+    timings = Timings()
+    with _no_collection():
+        for query in queries:
+            began = time.perf_counter()
+            timings.answers.append(ask(query))
+            timings.seconds.append(time.perf_counter() - began)
+    return timings
+
+
+async def each_awaited(ask: Callable[[Any], Awaitable[Any]], queries: Sequence[Any]) -> Timings:
+    timings = Timings()
+    with _no_collection():
+        for query in queries:
+            began = time.perf_counter()
+            timings.answers.append(await ask(query))
+            timings.seconds.append(time.perf_counter() - began)
+    return timings
 
 
 def settle() -> None:
@@ -102,8 +127,8 @@ def threaded_rate(ask: Callable[[Any], Any], queries: Sequence[Any]) -> float:
             calls += 1
         return calls
 
-    with ThreadPoolExecutor(CALLERS) as pool:
-        return sum(pool.map(caller, range(CALLERS))) / (time.perf_counter() - began)
+    with ThreadPoolExecutor(THREADS) as pool:
+        return sum(pool.map(caller, range(THREADS))) / (time.perf_counter() - began)
 
 
 async def task_rate(ask: Callable[[Any], Awaitable[Any]], queries: Sequence[Any]) -> float:
@@ -118,5 +143,5 @@ async def task_rate(ask: Callable[[Any], Awaitable[Any]], queries: Sequence[Any]
             calls += 1
         return calls
 
-    counts = await asyncio.gather(*(caller() for _ in range(CALLERS)))
+    counts = await asyncio.gather(*(caller() for _ in range(TASKS)))
     return sum(counts) / (time.perf_counter() - began)

@@ -3,22 +3,22 @@
 Peers are tuned on the very queries that are timed, which nearword's builder never sees.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from benchmarks import timing
 from benchmarks.peers import Ask, Peer, Setting
-from benchmarks.workloads import Workload
+from benchmarks.workloads import Answer, Workload
 
 GOAL = 0.99
 
 
 def fastest(variants: Mapping[int, Peer], workload: Workload) -> tuple[int, Setting]:
-    check = _RecallCheck(workload)
+    check = RecallCheck(workload)
     candidates = [
         (variant, setting)
         for variant, peer in variants.items()
-        for setting in peer.settings(workload.k, partial(check.lowest, peer))
+        for setting in peer.settings(workload.k, partial(check.lowest, peer.ask))
     ]
     if not candidates:
         raise RuntimeError(f"No setting reaches a recall of {GOAL} on {workload.name}")
@@ -35,15 +35,15 @@ def fastest(variants: Mapping[int, Peer], workload: Workload) -> tuple[int, Sett
     return candidates[next(iter(asks))]
 
 
-class _RecallCheck:
+class RecallCheck:
     """Asks the hardest queries first, so that a setting that falls short is dismissed early."""
 
     def __init__(self, workload: Workload) -> None:
         self._workload = workload
         self._last_misses = dict.fromkeys(range(len(workload.queries)), 0)
 
-    def lowest(self, peer: Peer, settings: list[Setting]) -> Setting | None:
-        ask = partial(peer.ask, k=self._workload.k)
+    def lowest(self, ask: Callable[..., Answer], settings: list[Setting]) -> Setting | None:
+        ask = partial(ask, k=self._workload.k)
         return next((each for each in settings if self._is_enough(partial(ask, **each))), None)
 
     def _is_enough(self, ask: Ask) -> bool:

@@ -44,6 +44,11 @@ class Table:
         self.words, self.unit = words, unit
         self.row = {word: row for row, word in enumerate(words)}
 
+    def only(self, queries: Sequence[Query]) -> "Table":
+        """A small table that serves these queries."""
+        words = sorted({word for query in queries for word in query})
+        return Table(words, self.unit[[self.row[word] for word in words]])
+
     def vector(self, query: Query) -> np.ndarray:
         if len(query) == 1:
             return self.unit[self.row[query[0]]]
