@@ -10,7 +10,7 @@ from dev import datasets
 from nearword.client import AsyncClient, Client
 from nearword.index import Index
 from nearword.index_builder import build
-from tests.http_client import HttpClient
+from tests.http_client import json_client
 from tests.oracle import Oracle, sample
 from tests.processes import Server
 
@@ -45,12 +45,13 @@ def interface(kind, folder, server):
     if kind == "Index":
         yield Index.open(folder)
     elif kind == "HTTP":
-        with HttpClient(server) as client:
+        with json_client(server) as client:
             yield client
     else:
-        client = (
-            Client(server.address) if kind == "Client" else Awaited(AsyncClient(server.address))
+        address = (
+            f"http://{server.started['http_address']}" if "Connect" in kind else server.address
         )
+        client = Awaited(AsyncClient(address)) if "Async" in kind else Client(address)
         yield client
         client.close()
 

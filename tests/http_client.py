@@ -1,9 +1,7 @@
-"""`Client` over HTTP, so that the shared query tests cover it.
+"""`Client` over JSON, so that the shared query tests cover it.
 
 The JSON is written and read by protobuf's own converter, which the server does not use.
 """
-
-from concurrent.futures import Future
 
 import httpx
 import numpy as np
@@ -20,40 +18,49 @@ def connect(server, scheme="http", **settings):
     return httpx.Client(base_url=url, trust_env=False, timeout=60, **settings)
 
 
-class HttpClient(Client):
+def json_client(server):
+    client = Client(server.address)
+    client._calls.session.transport = JsonTransport(server)
+    return client
+
+
+class JsonTransport:
     def __init__(self, server):
-        super().__init__(server.address)
         self._http = connect(server)
         self._fingerprint = self._http.get("/v1/info").json()["fingerprint"]
-        self._transport._start, self._transport._finish = self._start, self._finish
 
-    def close(self):
-        self._http.close()
-        super().close()
-
-    def _start(self, method, request, _bulky):
-        body = json_format.MessageToDict(request, preserving_proto_field_name=True)
-        response = self._http.post(f"/v1/{METHODS[method].python_name}", json=body)
+    async def send(self, request):
+        request_class, response_class = wire.MESSAGES[request.method]
+        message = request_class.FromString(request.data)
+        body = json_format.MessageToDict(message, preserving_proto_field_name=True)
+        response = self._http.post(f"/v1/{METHODS[request.method].python_name}", json=body)
         found, reply = _without_status(response.json()), pb.Reply(fingerprint=self._fingerprint)
         if response.is_error:
             json_format.ParseDict(found["error"], reply.error)
         else:
             rows = found.pop("values", None)
-            message = json_format.ParseDict(found, wire.MESSAGES[method][1]())
+            message = json_format.ParseDict(found, response_class())
             if rows is not None:
                 message.values = np.array(rows, "<f4").tobytes()
             reply.response = message.SerializeToString()
-        call = _Call()
-        call.set_result(reply)
-        return call
+        return Answered(reply)
 
-    async def _finish(self, call):
-        return call.result()
+    def width(self):
+        return 1
+
+    def close(self):
+        self._http.close()
 
 
-class _Call(Future):
-    def end(self):
-        self.cancel()
+class Answered:
+    def __init__(self, reply):
+        self._reply = reply
+
+    async def reply(self):
+        return self._reply
+
+    def close(self):
+        pass
 
 
 def _without_status(value):

@@ -64,9 +64,9 @@ def test_the_client_alone_at_the_oldest_versions_answers_an_analogy(tmp_path, qu
 
     pins = uv("pip", "list", "--python", python, "--format=freeze").split()
     installed = dict(pin.split("==") for pin in pins)
-    assert installed.keys() == {"nearword-client", "grpcio", "numpy", "protobuf"}
+    assert installed.keys() == {"nearword-client", "grpcio", "httptools", "numpy", "protobuf"}
     for name, floor in (text.split(">=") for text in project(CLIENT)["dependencies"]):
-        assert installed[name].startswith(f"{floor}.")
+        assert f"{installed[name]}.".startswith(f"{floor}.")
 
     answer = output(python, "-W", "error::UserWarning", "-c", ANALOGY, *question)
     assert answer == expected
@@ -81,7 +81,7 @@ def test_the_client_resolves_to_wheels_on_windows_and_macos(platform, resolution
     options = [f"--resolution={resolution}", "--extra=otel", "--no-header", "--no-annotate"]
     pins = uv("pip", "compile", CLIENT / "pyproject.toml", *target, *options).split()
     names = {pin.partition("==")[0] for pin in pins}
-    assert names >= {"grpcio", "numpy", "protobuf", "opentelemetry-api"}
+    assert names >= {"grpcio", "httptools", "numpy", "protobuf", "opentelemetry-api"}
 
 
 def test_the_client_works_where_there_is_no_fork(question, expected):

@@ -2,10 +2,11 @@
 
 import queue
 import threading
+from types import SimpleNamespace
 
 from nearword.client import Client
-from nearword.client.transport import Transport
-from nearword.client.waiters import ThreadWaiter
+from nearword.client.transports.grpc import GrpcTransport
+from nearword.client.transports.waiters import ThreadWaiter
 from nearword.v1 import nearword_pb2 as pb
 
 PATIENCE = 10
@@ -46,24 +47,20 @@ class FakeRpc:
 
 
 class FakeChannel:
-    """Also its own connector. Every stream reaches the same worker."""
+    """Every stream reaches the same worker."""
 
-    name = "fake"
-    needs_new_lookup = False
+    target = "fake"
 
     def __init__(self):
         self.calls = queue.SimpleQueue()
         self.acknowledges = False
         self.opened = self.ended = 0
 
-    def connect(self):
-        return self
-
     def stream(self, messages):
         self.opened += 1
         return FakeRpc(self, messages)
 
-    def stream_ended(self, refused):
+    def stream_ended(self):
         self.ended += 1
 
     def close(self):
@@ -73,6 +70,7 @@ class FakeChannel:
         return self.calls.get(timeout=PATIENCE)
 
     def client(self):
-        client = Client()
-        client._attach(Transport(self, ThreadWaiter, PATIENCE))
+        connector = SimpleNamespace(name="fake", target=lambda: self.target, connect=lambda _: self)
+        client = Client(timeout=PATIENCE)
+        client._calls.session.transport = GrpcTransport(connector, ThreadWaiter)
         return client

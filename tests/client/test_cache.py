@@ -7,8 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from nearword.client import AsyncClient, Client, cache, decorator
-from nearword.client.transport import Transport
+from nearword.client import AsyncClient, Client, cache, calls
 from nearword.errors import ConfigurationError, InvalidQueryError, UnknownIndexError
 from nearword.index_builder import build
 from tests.conftest import Awaited
@@ -21,19 +20,20 @@ def clock(monkeypatch):
     """The cache's time, which moves only when a test moves it."""
     clock = SimpleNamespace(now=100.0, monotonic=lambda: clock.now)
     monkeypatch.setattr(cache, "time", clock)
-    monkeypatch.setattr(decorator, "time", clock)
+    confirm = cache.Cache.confirm
+    monkeypatch.setattr(cache.Cache, "confirm", lambda *args: confirm(*args[:-1], clock.now))
     return clock
 
 
 @pytest.fixture
 def sent(monkeypatch, clock):
-    methods, start = [], Transport._start
+    methods, start = [], calls.Calls._request
 
     def counted(self, method, *args):
         methods.append(method)
         return start(self, method, *args)
 
-    monkeypatch.setattr(Transport, "_start", counted)
+    monkeypatch.setattr(calls.Calls, "_request", counted)
     return methods
 
 
@@ -62,17 +62,17 @@ def test_callers_cannot_change_what_is_cached(client, sent):
 
 
 def test_one_reply_confirms_every_entry_for_a_second(client, sent, clock):
-    for now, calls in [(100, 2), (100.9, 2), (101, 3)]:
+    for now, count in [(100, 2), (100.9, 2), (101, 3)]:
         clock.now = now
         client.neighbours("apple")
         client.neighbours("italy")
-        assert len(sent) == calls
+        assert len(sent) == count
 
 
 def test_the_least_recently_used_answer_goes_first(client, sent):
-    for k, calls in [(1, 1), (2, 2), (3, 3), (1, 3), (4, 4), (1, 4), (2, 5)]:
+    for k, count in [(1, 1), (2, 2), (3, 3), (1, 3), (4, 4), (1, 4), (2, 5)]:
         assert len(client.neighbours("apple", k)) == k
-        assert len(sent) == calls
+        assert len(sent) == count
 
 
 def test_what_is_not_cached(client, sent):
@@ -121,7 +121,7 @@ def test_a_pickle_keeps_the_arguments_of_a_view(server, sent):
         other = pickle.dumps(client.with_index("other"))
     with pickle.loads(data) as copy:
         assert copy.neighbours("apple") == copy.neighbours("apple") == expected
-        assert (len(sent), copy._transport.timeout) == (2, 7)
+        assert (len(sent), copy._calls.timeout) == (2, 7)
     with pickle.loads(other) as copy, pytest.raises(UnknownIndexError):
         copy.info()
     assert asyncio.run(pickle.loads(pickle.dumps(AsyncClient(server.address))).contains("apple"))

@@ -58,7 +58,7 @@ def test_no_server_names_the_address():
         asyncio.run(AsyncClient(address, timeout=0.3).info())
 
 
-@pytest.mark.parametrize("address", ["", "localhost", "http://localhost:1", "a:99999", []])
+@pytest.mark.parametrize("address", ["", "localhost", "ftp://localhost:1", "a:99999", []])
 def test_a_bad_address(address):
     with pytest.raises(ConfigurationError):
         Client(address)

@@ -1,8 +1,6 @@
 """What a client rides out: silent connections, DNS outages, overload, gevent and odd paths."""
 
 import asyncio
-import socketserver
-import struct
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +11,6 @@ import numpy as np
 import pytest
 
 from nearword.client import AsyncClient, Client
-from nearword.client.channels import Servers
 from nearword.errors import UnknownWordError
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1 import wire
@@ -110,39 +107,6 @@ def test_pings_watch_a_long_call_without_offending_a_strict_server():
         assert idle_client.contains("w1")
         assert (busy.connections, idle.connections) == (1, 1)
         assert call.result()
-
-
-class Resolver(socketserver.BaseRequestHandler):
-    """A DNS server for which every name is 127.0.0.1, or, during an outage, does not exist."""
-
-    def handle(self):
-        query, sock = self.request
-        question = query[12 : query.index(0, 12) + 5]
-        wants_ipv4 = question[-4:-2] == b"\0\1"
-        outage = self.server.outage
-        self.server.lookups += wants_ipv4
-        found = wants_ipv4 and not outage
-        header = query[:2] + struct.pack(">5H", 0x8183 if outage else 0x8180, 1, found, 0, 0)
-        record = struct.pack(">3HIH4B", 0xC00C, 1, 1, 0, 4, 127, 0, 0, 1) if found else b""
-        sock.sendto(header + question + record, self.client_address)
-
-
-def test_lookups_do_not_slow_down_during_a_dns_outage(server, monkeypatch):
-    name = server.address.replace("127.0.0.1", "words.test.")
-    with socketserver.UDPServer(("127.0.0.1", 0), Resolver) as dns, ThreadPoolExecutor() as pool:
-        dns.outage, dns.lookups = True, 0
-        target = f"dns://127.0.0.1:{dns.server_address[1]}/{name}"
-        monkeypatch.setattr(Servers, "_target", lambda _: target)
-        pool.submit(dns.serve_forever, 0.05)
-        try:
-            with Client(name, timeout=20) as client:
-                call = pool.submit(client.contains, "w1")
-                # With gRPC's own back-off, the tenth lookup would come after a minute.
-                wait_for(lambda: dns.lookups >= 10, 15)
-                dns.outage = False
-                assert call.result()
-        finally:
-            dns.shutdown()
 
 
 @pytest.mark.parametrize("order", ["patched first", "imported first"])

@@ -1,4 +1,4 @@
-"""Streams, their renewal and named calls, against a fake channel."""
+"""gRPC streams and their renewal, against a fake channel."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from nearword import errors
-from nearword.client import balancer, stream
+from nearword.client.transports.grpc import balancer, stream
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1 import wire
 from tests.client.fakes import PATIENCE, FakeChannel
@@ -134,46 +134,3 @@ def test_every_request_has_its_index_in_the_same_field():
     field = pb.GetInfoRequest(index="ru").SerializeToString()
     for request in set(requests) - {pb.ListIndexesRequest}:
         assert request.FromString(field).index == "ru"
-
-
-UNKNOWN_WORD = pb.Error(code=5, unknown_words=[{"word": "a"}])
-
-
-@pytest.mark.parametrize(
-    ("reply", "expected"),
-    [
-        ({"index": "ru"}, type(None)),
-        ({"index": "ru", "error": UNKNOWN_WORD}, errors.UnknownWordError),
-        ({}, errors.ConfigurationError),
-        ({"error": UNKNOWN_WORD}, errors.ConfigurationError),
-        ({"error": pb.Error(code=9, index_names=["en"])}, errors.UnknownIndexError),
-        ({"error": pb.Error(code=4)}, errors.DeadlineExceededError),
-    ],
-)
-def test_a_named_call_trusts_only_a_named_reply(channel, client, start, reply, expected):
-    result = start(client.with_index("ru").contains, "a")
-    rpc, call = channel.next_call()
-    assert pb.CheckWordRequest.FromString(call.request) == pb.CheckWordRequest(word="a", index="ru")
-    rpc.answer(call, **reply)
-    assert type(result.exception()) is expected
-
-
-def test_an_older_server_cannot_list_indexes(channel, client, start):
-    result = start(client.indexes)
-    rpc, call = channel.next_call()
-    rpc.answer(call, error=pb.Error(code=3, message="this server has no such method"))
-    assert isinstance(result.exception(), errors.ConfigurationError)
-
-
-@pytest.mark.parametrize(
-    "ask",
-    [
-        lambda client: client.neighbours("a", among_set="s"),
-        lambda client: client.rank("a", "b", within_first=5),
-    ],
-)
-def test_a_filter_that_an_older_server_would_ignore_is_an_error(channel, client, start, ask):
-    result = start(ask, client)
-    rpc, call = channel.next_call()
-    rpc.answer(call)
-    assert isinstance(result.exception(), errors.ConfigurationError)

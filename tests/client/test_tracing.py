@@ -57,7 +57,7 @@ def test_each_query_is_one_span_without_words_and_streams_end_cleanly(server):
     queries = [span for span in spans if span not in streams]
     assert {span["kind"] for span in queries} == {"SpanKind.CLIENT"}
     found = [span["attributes"] for span in queries]
-    assert [(a["rpc.method"], a.get("error.type")) for a in found] == [
+    assert [(a["rpc.method"].removeprefix("nearword/"), a.get("error.type")) for a in found] == [
         ("neighbours", None),
         ("neighbours", None),
         ("vocabulary", None),

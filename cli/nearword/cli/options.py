@@ -81,7 +81,7 @@ def one_format(as_json: bool, tsv: bool) -> None:
 
 _CONNECTION = {
     "index": {"type": PATH, "help": "An index folder to read in this process."},
-    "server": {"metavar": "ADDRESS", "help": "A server to ask, such as 127.0.0.1:50051."},
+    "server": {"metavar": "ADDRESS", "help": "A server: http://HOST:PORT, or HOST:PORT for gRPC."},
     "name": {"metavar": "NAME", "help": "Which of the server's indexes to ask."},
     "timeout": {"default": 5.0, "metavar": "SECONDS", "help": "How long to wait for the server."},
     "token_file": {"type": PATH, "help": "The server's token. Or set NEARWORD_TOKEN."},

@@ -23,13 +23,8 @@ _WORD_SET_SUFFIX = "_set"
 _PLAIN_DATA = (str, int, float, list, tuple, set, frozenset, type(None), np.ndarray, np.generic)
 
 
-def identity(reply: pb.Reply) -> str:
-    """Names the index that replied. A rebuild of the same vectors can change answers too."""
-    return reply.fingerprint and f"{reply.fingerprint}/{reply.version}"
-
-
 class Entry(NamedTuple):
-    fingerprint: str
+    identity: str
     index_name: str
     version: int
     answer: Callable[[], Any]
@@ -44,17 +39,14 @@ class Slot:
     def __init__(self, _key: bytes) -> None:
         self.entry: Entry | None = None
 
-    def fill(self, answer: Any, replies: list[pb.Reply]) -> None:
-        """Keep the answer if it is small, came from one known index, and holds no error."""
-        fingerprints = set(map(identity, replies))
-        if len(fingerprints) != 1 or "" in fingerprints:
-            return
-        if sum(len(reply.response) for reply in replies) > _MAX_BYTES:
+    def fill(self, answer: Any, identity: str, replies: list[pb.Reply]) -> None:
+        """Keep the answer if it is small, came from a known index, and holds no error."""
+        if not identity or sum(len(reply.response) for reply in replies) > _MAX_BYTES:
             return
         if isinstance(answer, list) and any(isinstance(item, NearwordError) for item in answer):
             return
         last = replies[-1]
-        self.entry = Entry(identity(last), last.index, last.version, _copier(answer))
+        self.entry = Entry(identity, last.index, last.version, _copier(answer))
 
 
 class Cache:
@@ -65,7 +57,7 @@ class Cache:
             raise ConfigurationError("cache must be a number of answers, or 0 for no cache")
         self._slots: functools._lru_cache_wrapper[Slot] = functools.lru_cache(int(size))(Slot)
         self._confirmed: dict[str, tuple[str, float]] = {}
-        """For each index name that was asked for: its fingerprint, and until when to trust it."""
+        """For each index name that was asked for: its identity, and until when to trust it."""
 
     def slot(
         self, index: str, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -89,15 +81,15 @@ class Cache:
     def current(self, index: str, slot: Slot) -> Entry | None:
         """The slot's entry, if a recent reply came from the same index."""
         entry = slot.entry
-        fingerprint, until = self._confirmed.get(index, ("", 0.0))
-        if entry and entry.fingerprint == fingerprint and time.monotonic() < until:
+        identity, until = self._confirmed.get(index, ("", 0.0))
+        if entry and entry.identity == identity and time.monotonic() < until:
             return entry
         return None
 
-    def confirm(self, index: str, fingerprint: str, asked: float) -> None:
+    def confirm(self, index: str, identity: str, asked: float) -> None:
         """Time counts from when the query was asked, since the reply may have been delayed."""
-        if fingerprint:
-            self._confirmed[index] = fingerprint, asked + _CONFIRMED_SECONDS
+        if identity:
+            self._confirmed[index] = identity, asked + _CONFIRMED_SECONDS
         else:
             self._confirmed.pop(index, None)
 

@@ -1,16 +1,15 @@
 """The two public clients."""
 
+import asyncio
 import copy
 from collections.abc import Iterable
-from typing import Any, ClassVar, Self, Unpack
+from typing import ClassVar, Self, Unpack
 
-from nearword.client.blocking import Blocking
-from nearword.client.cache import Cache
-from nearword.client.channels import Security, Servers
+from nearword.client.calls import Calls, Session
+from nearword.client.decorator import Blocking
 from nearword.client.queries import Queries
-from nearword.client.transport import Transport
-from nearword.client.waiters import LoopWaiter, ThreadWaiter, Waiter
-from nearword.errors import ConfigurationError
+from nearword.client.transports.servers import Security
+from nearword.client.transports.waiters import LoopWaiter, ThreadWaiter, Waiter
 from nearword.v1.addresses import DEFAULT_ADDRESS
 
 
@@ -29,41 +28,18 @@ class _Base:
     ) -> None:
         """Nothing connects until the first call.
 
-        `address` is HOST:PORT, unix:PATH, or a list of HOST:PORT. Calls are spread over all healthy
-        servers that it names. `timeout` is the seconds that a call may take, retries included; each
-        part of a large batch has that long. `index` names one of the server's indexes, and the
-        default is its first. `cache` is how many answers to keep; each is used only while a reply
-        in the last second came from the same index. A client with a token can be pickled only if
+        `address` is http://HOST:PORT or https://HOST:PORT for a server's HTTP port, HOST:PORT or
+        unix:PATH for gRPC, or a list of one kind. Calls are spread over all healthy servers that it
+        names. `timeout` is the seconds that a call may take, retries included; each part of a large
+        batch has that long. `index` names one of the server's indexes, and the default is its
+        first. `cache` is how many answers to keep; each is used only while a reply in the last
+        second came from the same index. A client with a token can be pickled only if
         `pickle_token` allows the token to be written out.
 
         Raises `ConfigurationError` for a bad address, timeout, cache, or security argument.
         """
-        address = address if isinstance(address, str) else list(address)
-        answers = None if cache == 0 else Cache(cache)
-        transport = Transport(Servers(address, **security), self._waiter, timeout, answers)
-        self._attach(transport.with_index(index))
-        self._arguments: dict[str, Any] = dict(
-            address=address, cache=cache, pickle_token=pickle_token, **security
-        )
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds the arguments, and no connections or cached answers."""
-        if self._arguments.get("token") and not self._arguments["pickle_token"]:
-            raise ConfigurationError(
-                "pickling this client would write out its token;"
-                " allow that with pickle_token=True, or make a client in each process"
-            )
-        transport = self._transport
-        return self._arguments | {"index": transport.index or None, "timeout": transport.timeout}
-
-    def __setstate__(self, arguments: dict[str, Any]) -> None:
-        _Base.__init__(self, **arguments)
-
-    def __copy__(self) -> Self:
-        """A view on the same connections. By default a copy would be made as a pickle is."""
-        view = object.__new__(type(self))
-        vars(view).update(vars(self))
-        return view
+        session = Session(address, self._waiter, cache, pickle_token, security)
+        self._calls = Calls(session, index, timeout)
 
     def with_index(self, name: str | None) -> Self:
         """A view of this client, on the same connections, that asks another index.
@@ -72,7 +48,7 @@ class _Base:
         `UnknownIndexError` only from a query. Raises `ConfigurationError` if it is not text.
         """
         view = copy.copy(self)
-        view._attach(self._transport.with_index(name))
+        view._calls = Calls(self._calls.session, name, self._calls.timeout)
         return view
 
     def with_timeout(self, timeout: float) -> Self:
@@ -81,11 +57,8 @@ class _Base:
         Raises `ConfigurationError` unless it is a number of seconds above 0, up to a day.
         """
         view = copy.copy(self)
-        view._attach(self._transport.with_timeout(timeout))
+        view._calls = Calls(self._calls.session, self._calls.index, timeout)
         return view
-
-    def _attach(self, transport: Transport) -> None:
-        self._transport = transport
 
 
 class AsyncClient(_Base, Queries):
@@ -95,7 +68,7 @@ class AsyncClient(_Base, Queries):
 
     async def close(self) -> None:
         """Disconnect this client and its views. Later queries raise `ConfigurationError`."""
-        self._transport.close()
+        await asyncio.to_thread(self._calls.session.close)  # gRPC waits for its streams to end
 
     async def __aenter__(self) -> Self:
         return self
@@ -114,7 +87,7 @@ class Client(_Base, Blocking, Queries):
     - `OverloadedError`: the server refused the call as too busy until the timeout.
     - `AuthenticationError`: the server wants a token, or another one.
     - `UnknownIndexError`: the server has no index of the chosen name.
-    - `ConfigurationError`: the client is closed, or the server is too old to choose an index.
+    - `ConfigurationError`: the client is closed, or the server refuses its address.
     - `ServerError`: the server failed.
     """
 
@@ -125,15 +98,10 @@ class Client(_Base, Blocking, Queries):
 
     def close(self) -> None:
         """Disconnect this client and its views. Later queries raise `ConfigurationError`."""
-        self._transport.close()
+        self._calls.session.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _attach(self, transport: Transport) -> None:
-        self._transport = transport
-        self._queries = Queries()
-        self._queries._transport = transport

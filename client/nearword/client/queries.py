@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from nearword import arguments
 from nearword.arguments import Method, RankingOptions, Term
+from nearword.client.calls import ROUNDS, Calls
 from nearword.client.decorator import query
-from nearword.client.transport import ROUNDS, Transport
-from nearword.errors import ConfigurationError, InvalidQueryError, NearwordError, UnknownWordError
+from nearword.errors import NearwordError, UnknownWordError
 from nearword.results import Info, Lookup, Neighbour, ranking
 from nearword.v1 import limits, wire
 from nearword.v1 import nearword_pb2 as pb
@@ -32,9 +32,10 @@ class Queries:
 
     To add a query to both clients, write one `@query` method here. It is then traced, and
     cached unless `cache.py` lists it as one whose answer can change while the index does not.
+    Queries share steps through private methods, since the public ones block on `Client`.
     """
 
-    _transport: Transport
+    _calls: Calls
 
     @query
     async def info(self) -> Info:
@@ -42,19 +43,16 @@ class Queries:
 
         Raises only the errors that `Client` lists for every query.
         """
-        return wire.unpack_info(await self._transport.call("GetInfo", pb.GetInfoRequest()))
+        return await self._info()
 
     @query
     async def indexes(self) -> dict[str, Info]:
         """The `info` of each of the server's indexes, by name. The default comes first.
 
-        Raises `ConfigurationError` if the server is too old to have named indexes.
+        Raises only the errors that `Client` lists for every query.
         """
-        transport = self._transport.with_index(None)
-        try:
-            response = await transport.call("ListIndexes", pb.ListIndexesRequest())
-        except InvalidQueryError:  # the request has no arguments, so the method is unknown
-            raise ConfigurationError("the server is too old to list indexes; upgrade it") from None
+        calls = Calls(self._calls.session, None, self._calls.timeout)
+        response = await calls.call("ListIndexes", pb.ListIndexesRequest())
         return {info.index: wire.unpack_info(info) for info in response.indexes}
 
     @query
@@ -64,7 +62,7 @@ class Queries:
         Raises `InvalidQueryError` for a word that is not text.
         """
         request = pb.CheckWordRequest(word=arguments.word(word))
-        return bool((await self._transport.call("CheckWord", request)).known)
+        return bool((await self._calls.call("CheckWord", request)).known)
 
     @query
     async def vocabulary(self, start: int = 0, stop: int | None = None) -> list[str]:
@@ -73,11 +71,11 @@ class Queries:
         Raises `InvalidQueryError` for bounds that are not integers.
         """
         for _ in range(ROUNDS):
-            info = await self.info()
+            info = await self._info()
             span = arguments.span(start, stop, info.size)
             if not span:
                 return []
-            pages, fingerprint = await self._transport.gather(
+            pages, fingerprint = await self._calls.gather(
                 "ListWords",
                 _parts(span, limits.MAX_BATCH),
                 lambda rows: pb.ListWordsRequest(start=rows[0], page_size=len(rows)),
@@ -85,7 +83,7 @@ class Queries:
             )
             if fingerprint == info.fingerprint:
                 return [word for page in pages for word in page]
-        raise self._transport.unsettled()
+        raise self._calls.unsettled()
 
     @query
     async def vectors(self, words: Iterable[str], unit: bool = False) -> NDArray[np.float32]:
@@ -97,7 +95,7 @@ class Queries:
         words = arguments.words(words, "words")
         parts = _parts(words, await self._vectors_per_part(len(words)))
         try:
-            found, _ = await self._transport.gather(
+            found, _ = await self._calls.gather(
                 "GetVectors",
                 parts,
                 lambda part: pb.GetVectorsRequest(words=part, unit=bool(unit)),
@@ -108,7 +106,7 @@ class Queries:
                 raise
             failed = [
                 item
-                for item in await self.vectors_many(words)
+                for item in await self._vectors_many(words, False)
                 if isinstance(item, UnknownWordError)
             ]
             unknown = dict.fromkeys(error.words + [item.words[0] for item in failed])
@@ -123,7 +121,7 @@ class Queries:
         text.
         """
         request = pb.GetSimilarityRequest(a=arguments.word(a), b=arguments.word(b))
-        return float((await self._transport.call("GetSimilarity", request)).score)
+        return float((await self._calls.call("GetSimilarity", request)).score)
 
     @query
     async def offset_similarity(self, first: Sequence[str], second: Sequence[str]) -> float:
@@ -134,7 +132,7 @@ class Queries:
         """
         (a, b), (c, d) = arguments.group(first, 2), arguments.group(second, 2)
         request = pb.GetOffsetSimilarityRequest(a=a, b=b, c=c, d=d)
-        return float((await self._transport.call("GetOffsetSimilarity", request)).score)
+        return float((await self._calls.call("GetOffsetSimilarity", request)).score)
 
     @query
     async def set_similarity(self, words: Iterable[str], others: Iterable[str]) -> float:
@@ -145,7 +143,7 @@ class Queries:
         request = pb.GetSetSimilarityRequest(
             words=arguments.words(words, "words"), others=arguments.words(others, "others")
         )
-        return float((await self._transport.call("GetSetSimilarity", request)).score)
+        return float((await self._calls.call("GetSetSimilarity", request)).score)
 
     @query
     async def odd_one_out(self, words: Iterable[str]) -> str:
@@ -155,7 +153,7 @@ class Queries:
         words.
         """
         request = pb.FindOddOneOutRequest(words=arguments.words(words, "words"))
-        return str((await self._transport.call("FindOddOneOut", request)).word)
+        return str((await self._calls.call("FindOddOneOut", request)).word)
 
     @query
     async def rank(self, a: str, b: str, **options: Unpack[RankingOptions]) -> int:
@@ -166,7 +164,7 @@ class Queries:
         """
         filters = _selection(1, options).get("options")
         request = pb.GetRankRequest(a=arguments.word(a), b=arguments.word(b), options=filters)
-        return int((await self._transport.call("GetRank", request)).rank)
+        return int((await self._calls.call("GetRank", request)).rank)
 
     @query
     async def neighbours(
@@ -178,7 +176,7 @@ class Queries:
         option.
         """
         request = pb.FindNeighboursRequest(**_selection(k, options), word=arguments.word(word))
-        return _ranking(await self._transport.call("FindNeighbours", request))
+        return _ranking(await self._calls.call("FindNeighbours", request))
 
     @query
     async def analogy(
@@ -202,7 +200,7 @@ class Queries:
             b=arguments.word(b),
             c=arguments.word(c),
         )
-        return _ranking(await self._transport.call("SolveAnalogy", request))
+        return _ranking(await self._calls.call("SolveAnalogy", request))
 
     @query
     async def most_similar(
@@ -222,7 +220,7 @@ class Queries:
             negative=_terms(negative, "negative"),
             **_selection(k, options),
         )
-        return _ranking(await self._transport.call("FindMostSimilar", request))
+        return _ranking(await self._calls.call("FindMostSimilar", request))
 
     @query
     async def search(
@@ -235,7 +233,7 @@ class Queries:
         """
         values = arguments.vector(vector).tolist()
         request = pb.SearchVectorRequest(vector=values, **_selection(k, options))
-        return _ranking(await self._transport.call("SearchVector", request))
+        return _ranking(await self._calls.call("SearchVector", request))
 
     @query
     async def vectors_many(
@@ -245,14 +243,7 @@ class Queries:
 
         Raises `InvalidQueryError` if given one string in place of a list.
         """
-        items = arguments.each(words, arguments.word)
-        return await self._batch(
-            "GetVectors",
-            items,
-            lambda part: pb.GetVectorsRequest(words=part, unit=bool(unit), partial=True),
-            lambda response: _with_errors(_matrix(response).copy(), response),
-            await self._vectors_per_part(len(items)),
-        )
+        return await self._vectors_many(words, unit)
 
     @query
     async def similarity_many(self, pairs: Iterable[Sequence[str]]) -> list[float | NearwordError]:
@@ -321,7 +312,7 @@ class Queries:
 
         Raises `InvalidQueryError` for a word that is not text.
         """
-        parts, _ = await self._transport.gather(
+        parts, _ = await self._calls.gather(
             "LookUpWords",
             _parts(arguments.words(words, "words"), 2 * _PART),
             lambda part: pb.LookUpWordsRequest(words=part),
@@ -336,7 +327,7 @@ class Queries:
         Raises `InvalidQueryError` for a text that is too long.
         """
         request = pb.GetTokensRequest(text=arguments.text(text))
-        return _lookups(await self._transport.call("GetTokens", request))
+        return _lookups(await self._calls.call("GetTokens", request))
 
     @query
     async def embed(self, texts: Iterable[str]) -> NDArray[np.float32]:
@@ -347,7 +338,7 @@ class Queries:
         checked = list(map(arguments.text, arguments.items(texts, "texts")))
         longest = max(map(len, checked), default=0) + 1
         size = min(await self._vectors_per_part(len(checked)), _CHARACTERS_PER_PART // longest or 1)
-        found, _ = await self._transport.gather(
+        found, _ = await self._calls.gather(
             "EmbedTexts",
             _parts(checked, size),
             lambda part: pb.EmbedTextsRequest(texts=part),
@@ -362,7 +353,7 @@ class Queries:
         Raises `UnknownWordError` if a text has no known word.
         """
         request = pb.GetTextSimilarityRequest(a=arguments.text(a), b=arguments.text(b))
-        return float((await self._transport.call("GetTextSimilarity", request)).score)
+        return float((await self._calls.call("GetTextSimilarity", request)).score)
 
     @query
     async def search_text(
@@ -373,7 +364,7 @@ class Queries:
         Raises `UnknownWordError` if a text has no known word.
         """
         request = pb.SearchTextRequest(text=arguments.text(text), **_selection(k, options))
-        return _ranking(await self._transport.call("SearchText", request))
+        return _ranking(await self._calls.call("SearchText", request))
 
     @query
     async def match(self, text: str, set_name: str, k: int = 10) -> list[Neighbour]:
@@ -384,7 +375,7 @@ class Queries:
         """
         name = arguments.set_name(set_name, "set_name")
         request = pb.MatchTextRequest(text=arguments.text(text), set_name=name, **_selection(k, {}))
-        return _ranking(await self._transport.call("MatchText", request))
+        return _ranking(await self._calls.call("MatchText", request))
 
     @query
     async def search_many(
@@ -409,6 +400,19 @@ class Queries:
             selection["k"],
         )
 
+    async def _info(self) -> Info:
+        return wire.unpack_info(await self._calls.call("GetInfo", pb.GetInfoRequest()))
+
+    async def _vectors_many(self, words: Iterable[str], unit: bool) -> list[Any]:
+        items = arguments.each(words, arguments.word)
+        return await self._batch(
+            "GetVectors",
+            items,
+            lambda part: pb.GetVectorsRequest(words=part, unit=bool(unit), partial=True),
+            lambda response: _with_errors(_matrix(response).copy(), response),
+            await self._vectors_per_part(len(items)),
+        )
+
     async def _batch(
         self,
         method: str,
@@ -421,16 +425,14 @@ class Queries:
         """Ask about the items that are not errors already, a part at a time."""
         valid = [item for item in items if not isinstance(item, NearwordError)]
         bulky = len(valid) * results_per_item > _BULKY_RESULTS
-        parts, _ = await self._transport.gather(
-            method, _parts(valid, part_size), request, parse, bulky
-        )
+        parts, _ = await self._calls.gather(method, _parts(valid, part_size), request, parse, bulky)
         answers = (answer for part in parts for answer in part)
         return [item if isinstance(item, NearwordError) else next(answers) for item in items]
 
     async def _vectors_per_part(self, count: int) -> int:
         if count <= _VECTORS_OF_ANY_DIMENSION:
             return _VECTORS_OF_ANY_DIMENSION
-        return min(2 * _PART, limits.MAX_VECTOR_VALUES // (await self.info()).dimension)
+        return min(2 * _PART, limits.MAX_VECTOR_VALUES // (await self._info()).dimension)
 
 
 def _parts(items: Sequence[T], size: int) -> list[Sequence[T]]:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from nearword.client.transports.servers import Servers
+
 
 def enabled() -> bool:
     """A program that traces has imported OpenTelemetry, so no other program pays for that."""
@@ -16,13 +18,20 @@ def enabled() -> bool:
 
 
 @contextmanager
-def span(method: str) -> Iterator[dict[str, Any]]:
+def span(method: str, servers: Servers) -> Iterator[dict[str, Any]]:
     """Gives the span's attributes, for the caller to add to.
 
     An error's message may quote the query's words, so only its type is recorded.
     """
     trace = _api()
-    attributes: dict[str, Any] = {"rpc.system": "nearword", "rpc.method": method}
+    host, port = servers.addresses[0]
+    attributes: dict[str, Any] = {
+        "rpc.system.name": "connectrpc" if servers.scheme else "grpc",
+        "rpc.method": f"nearword/{method}",
+        "server.address": host if len(servers.addresses) == 1 else servers.name,
+    }
+    if port and len(servers.addresses) == 1:
+        attributes["server.port"] = port
     with _tracer().start_as_current_span(
         f"nearword/{method}",
         kind=trace.SpanKind.CLIENT,
@@ -38,6 +47,11 @@ def span(method: str) -> Iterator[dict[str, Any]]:
             raise
         finally:
             current.set_attributes(attributes)
+
+
+def source(index: str, version: int, cached: bool) -> dict[str, Any]:
+    """The attributes that say where an answer came from."""
+    return {"nearword.index": index, "nearword.version": version, "nearword.cached": cached}
 
 
 @functools.cache

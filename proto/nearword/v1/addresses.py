@@ -1,4 +1,4 @@
-"""Server addresses, as both sides read them: HOST:PORT, [IPV6]:PORT or unix:PATH."""
+"""Server addresses, as both sides read them: HOST:PORT, [IPV6]:PORT, unix:PATH or a URL."""
 
 import ipaddress
 import os
@@ -11,6 +11,8 @@ from nearword.errors import ConfigurationError, quote
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 
 _TCP = re.compile(r"(?:dns:///)?(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+)):([0-9]{1,5})")
+_URL = re.compile(r"(?i)(https?)://(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::([0-9]{1,5}))?/?")
+_DEFAULT_PORTS = {"http": 80, "https": 443}
 _UNIX = re.compile(r"unix:(?://)?(.+)")
 
 
@@ -48,3 +50,17 @@ class Address(NamedTuple):
         if self.port is None:
             return f"unix:{self.host}"
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def parse_url(text: str) -> tuple[str, Address]:
+    """The scheme and address of http://HOST:PORT or https://. A plain address has the scheme ""."""
+    if not re.match(r"\s*https?:", text, re.IGNORECASE) or _TCP.fullmatch(text.strip()):
+        return "", Address.parse(text)
+    match = _URL.fullmatch(text.strip())
+    if not match or int(match[4] or 0) > 65_535:
+        # The text is not repeated, since it may hold a password.
+        raise ConfigurationError(
+            "write a URL as http://HOST:PORT or https://HOST:PORT, and no more"
+        )
+    scheme = match[1].lower()
+    return scheme, Address(match[2] or match[3], int(match[4] or _DEFAULT_PORTS[scheme]))

@@ -7,7 +7,7 @@ Calls start discovery, so an idle client does nothing.
 
 Invariants:
 
-1. `_channels_lock` guards `_channels`, and is held during slow work such as connecting.
+1. `_channels_lock` guards `_channels`. Only closing and forking hold it while they wait.
 2. `_lock` guards `_streams` and the timing of discovery. Every call takes it, so it is held only
    briefly. A thread that needs both locks takes `_channels_lock` first.
 3. At most one discovery thread runs, and `_next_discovery` is infinite while it does.
@@ -23,9 +23,10 @@ import weakref
 from collections import Counter
 from contextlib import suppress
 
-from nearword.client.interfaces import CLOSING_SECONDS, Channel, Connector
-from nearword.client.stream import State, Stream
-from nearword.errors import ConfigurationError, NearwordError
+from nearword.client.transports import CLOSED
+from nearword.client.transports.grpc.channels import CLOSING_SECONDS, Channel, Connector
+from nearword.client.transports.grpc.stream import State, Stream
+from nearword.errors import ConfigurationError
 
 _STREAM_SECONDS = 60  # a stream pins its connection, which the server wants renewed now and then
 # The pause between discoveries doubles: short while connections come up, long once all is steady.
@@ -70,8 +71,7 @@ class Balancer:
     @property
     def width(self) -> int:
         """How many streams calls are spread over."""
-        with self._lock:
-            return len(self._streams)
+        return len(self._streams)
 
     def close(self) -> None:
         self._closed.set()
@@ -103,12 +103,17 @@ class Balancer:
         self._lock.release()
         self._channels_lock.release()
 
+    def _check_open(self) -> None:
+        if self._closed.is_set():
+            raise ConfigurationError(CLOSED)
+
     def _open_streams(self) -> list[Stream]:
         with self._lock:
             return [stream for stream in self._streams if stream.state is State.OPEN]
 
     def _replace_ended_streams(self) -> Stream:
         """Give an open stream, a new one if none is left, and bring discovery forward."""
+        self._check_open()  # before the lock, which `close` may hold for a while
         with self._channels_lock:
             streams = self._open_streams() or [self._open(None)]
             with self._lock:
@@ -118,27 +123,28 @@ class Balancer:
             return streams[0]
 
     def _open(self, channel: Channel | None) -> Stream:
-        """A new stream on this channel if it still exists, and otherwise on the next."""
+        """A new stream on this channel if it is still current, and otherwise on the next."""
         with self._channels_lock:
-            for failed in [other for other in self._channels if other.needs_new_lookup]:
-                self._drop(failed)
-            if not self._channels:
-                self._connect()
-            if channel is None or channel not in self._channels:
-                channel = self._channels[next(self._channel_turns) % len(self._channels)]
+            channels = self._current_channels() or [self._connect()]
+            if channel is None or channel not in channels:
+                channel = channels[next(self._channel_turns) % len(channels)]
             return Stream(channel)
+
+    def _current_channels(self) -> list[Channel]:
+        """Those for the servers' present addresses. Others are closed once they are unused."""
+        with self._channels_lock:
+            self._check_open()
+            target = self._connector.target()
+            for channel in [c for c in self._channels if c.target != target and not c.streams]:
+                self._channels.remove(channel)
+                channel.close()
+            return [channel for channel in self._channels if channel.target == target]
 
     def _connect(self) -> Channel:
         with self._channels_lock:
-            if self._closed.is_set():
-                raise ConfigurationError("this client is closed")
-            self._channels.append(channel := self._connector.connect())
+            self._check_open()
+            self._channels.append(channel := self._connector.connect(self._connector.target()))
             return channel
-
-    def _drop(self, channel: Channel) -> None:
-        with self._channels_lock:
-            self._channels = [other for other in self._channels if other is not channel]
-            channel.close()
 
     def _disconnect(self) -> None:
         with self._channels_lock:
@@ -159,7 +165,7 @@ class Balancer:
         self._discovery = thread
 
     def _run_discovery(self) -> None:
-        with suppress(NearwordError):  # the client was closed, or no name resolves
+        with suppress(ConfigurationError, ConnectionError):  # closed, or no name resolves
             self._discover()
         if self._closed.is_set():
             self._disconnect()
@@ -170,15 +176,14 @@ class Balancer:
     def _discover(self) -> None:
         """Look for workers on the channels we have, then on new ones while some are missing."""
         oldest = time.monotonic() - _STREAM_SECONDS
-        old = [stream for stream in self._open_streams() if stream.opened < oldest]
-        with self._channels_lock:
-            channels = list(self._channels)
+        channels = self._current_channels() or [self._connect()]
+        old = [s for s in self._open_streams() if s.opened < oldest or s.channel not in channels]
         for channel in channels:
             self._explore(channel, old)
         for _ in range(self._channel_limit() - len(channels)):
             channel = self._connect()
             if not self._explore(channel, old):
-                self._drop(channel)
+                channel.target = ""  # no longer current
             if not self._channel_limit():
                 break
         for stream in old:

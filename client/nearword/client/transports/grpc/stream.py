@@ -16,7 +16,7 @@ That is usually its reply. If not, it leaves the reading to the thread and waits
 
 Invariants:
 
-1. `_lock` guards every attribute that changes. It is never held during a call to the channel.
+1. `_lock` guards every change to an attribute. It is never held during a call to the channel.
 2. At most one thread reads at a time, and `_reading` says whether one does.
 3. A call is in `_waiters` until it is answered or forgotten, or the stream closes. Its waiter is
    given at most one outcome.
@@ -33,12 +33,12 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 import grpc
 
-from nearword.client.interfaces import Channel
-from nearword.client.waiters import Broken, Outcome, Waiter
+from nearword.client.transports import Request
+from nearword.client.transports.grpc.channels import Channel
+from nearword.client.transports.waiters import Waiter
 from nearword.v1 import nearword_pb2 as pb
 
 # Calls that come while this many messages are unacknowledged wait here. They then travel
@@ -50,23 +50,17 @@ _CALLS_PER_MESSAGE = 128  # well under the server's limit of 1,000
 _IDLE_CHECK_SECONDS = 1.0
 _HEARTBEAT_SECONDS = 1.0  # the channel's time between pings
 _GRACE_SECONDS = 0.1  # many round trips within a region, and the most that a timeout runs late
-ENDED = Broken(grpc.StatusCode.UNAVAILABLE, "the stream ended")
+
+Broken = tuple[grpc.StatusCode, str]
+"""Why a stream ended before it answered."""
+_ENDED = grpc.StatusCode.UNAVAILABLE, "the stream ended"
+_NO_CALL = -1, Request("", b"", 0.0, False)
 
 
 class State(enum.Enum):
     OPEN = enum.auto()
     DRAINING = enum.auto()
     CLOSED = enum.auto()
-
-
-class _Outgoing(NamedTuple):
-    number: int
-    method: str
-    request: bytes
-    deadline: float
-
-
-_NO_CALL = _Outgoing(-1, "", b"", 0.0)
 
 
 class Stream:
@@ -76,17 +70,18 @@ class Stream:
         # Reentrant, because the finalizer of a dropped client may call `close` on any thread.
         self._lock = threading.RLock()
         self._changed = threading.Condition(self._lock)
-        self._state = State.OPEN
-        self._cause = ENDED
+        self.state = State.OPEN
+        self._cause = _ENDED
         self._closed_idle = False
-        self._worker: pb.Worker | None = None
+        self.worker: pb.Worker | None = None
+        """Who is at the other end, once the server's first message has said so."""
         self._last_heard = self.opened
         self._numbers = itertools.count()
         self._waiters: dict[int, Waiter] = {}
         self._reading = False
         self._caller_deadline = math.inf  # finite only while a caller reads
         self._next_check = math.inf  # when the reader thread will wake by itself
-        self._outgoing: queue.SimpleQueue[_Outgoing | None] = queue.SimpleQueue()
+        self._outgoing: queue.SimpleQueue[tuple[int, Request] | None] = queue.SimpleQueue()
         # One permit for each message that may be sent. A queue is faster than a Semaphore.
         self._permits: queue.SimpleQueue[None] = queue.SimpleQueue()
         for _ in range(_MESSAGES_IN_FLIGHT):
@@ -94,35 +89,26 @@ class Stream:
         self._rpc = channel.stream(self._messages())
         threading.Thread(target=self._run_reader, name="nearword-reader", daemon=True).start()
 
-    @property
-    def state(self) -> State:
-        with self._lock:
-            return self._state
-
-    @property
-    def worker(self) -> pb.Worker | None:
-        """Who is at the other end, once the server's first message has said so."""
-        with self._lock:
-            return self._worker
-
     def wait_for_worker(self, timeout: float) -> pb.Worker | None:
         """Who is at the other end, if that is known in time and the stream is still open."""
         with self._lock:
-            self._changed.wait_for(lambda: self._worker or self._state is State.CLOSED, timeout)
-            return self._worker if self._state is State.OPEN else None
+            self._changed.wait_for(lambda: self.worker or self.state is State.CLOSED, timeout)
+            return self.worker if self.state is State.OPEN else None
 
-    def send(self, method: str, request: bytes, deadline: float, waiter: Waiter) -> int:
+    def send(self, request: Request, waiter: Waiter) -> int:
         """Start a call, and give the number to `receive` it by. Always `forget` it afterwards."""
         with self._lock:
             number = next(self._numbers)
-            if self._state is not State.OPEN:
+            if self.state is not State.OPEN:
                 waiter.put(self._cause)
                 return number
             self._waiters[number] = waiter
-        self._outgoing.put(_Outgoing(number, method, request, deadline))
+        self._outgoing.put((number, request))
         return number
 
-    async def receive(self, number: int, deadline: float, waiter: Waiter) -> Outcome:
+    async def receive(
+        self, number: int, deadline: float, waiter: Waiter
+    ) -> pb.Reply | Broken | None:
         """The call's reply, or why the stream ended, or None at the deadline."""
         started = time.monotonic()
         with self._lock:
@@ -134,7 +120,7 @@ class Stream:
                 self._changed.notify_all()
         if reads:
             self._read_one()
-        outcome = await waiter.get(deadline)
+        outcome: pb.Reply | Broken | None = await waiter.get(deadline)
         if outcome is None:
             with self._lock:
                 silent = self._last_heard < started
@@ -146,31 +132,30 @@ class Stream:
         """End a call, answered or not. A reply that comes later is dropped."""
         with self._lock:
             self._waiters.pop(number, None)
-            drained = self._state is State.DRAINING and not self._waiters
+            drained = self.state is State.DRAINING and not self._waiters
         if drained:
             self.close()
 
     def drain(self) -> None:
         """Take no more calls, and close once those in flight are over."""
         with self._lock:
-            if self._state is State.OPEN:
-                self._state = State.DRAINING
+            if self.state is State.OPEN:
+                self.state = State.DRAINING
             drained = not self._waiters
         if drained:
             self.close()
 
-    def close(self, cause: Broken = ENDED) -> None:
+    def close(self, cause: Broken = _ENDED) -> None:
         with self._lock:
-            if self._state is State.CLOSED:
+            if self.state is State.CLOSED:
                 return
-            self._state, self._cause = State.CLOSED, cause
+            self.state, self._cause = State.CLOSED, cause
             waiters, self._waiters = self._waiters, {}
-            refused = self._worker is None and cause is not ENDED
-            idle = self._closed_idle = bool(self._worker) and not (waiters or self._reading)
+            idle = self._closed_idle = bool(self.worker) and not (waiters or self._reading)
             self._changed.notify_all()
         if not idle:
             self._rpc.cancel()
-            self.channel.stream_ended(refused)
+            self.channel.stream_ended()
         # The sending thread waits on one of these two queues.
         self._outgoing.put(None)
         self._permits.put(None)
@@ -183,8 +168,8 @@ class Stream:
             self._permits.get()
             message, now = pb.StreamCallsRequest(), time.monotonic()
             with self._lock:
-                while call and self._state is not State.CLOSED:
-                    number, method, request, deadline = call
+                while call and self.state is not State.CLOSED:
+                    number, (method, request, deadline, _) = call
                     if deadline > now and number in self._waiters:
                         left = deadline - now
                         message.calls.add(id=number, method=method, request=request, timeout=left)
@@ -195,7 +180,7 @@ class Stream:
                     return
             yield message.SerializeToString()
 
-    def _next_outgoing(self) -> _Outgoing | None:
+    def _next_outgoing(self) -> tuple[int, Request] | None:
         """During a long call, an empty message now and then lets gRPC go on with its pings."""
         while True:
             try:
@@ -215,34 +200,31 @@ class Stream:
             with suppress(Exception):  # however the stream ends, no call is waiting to be told
                 while True:
                     next(self._rpc)
-            self.channel.stream_ended(False)
+            self.channel.stream_ended()
 
     def _wait_to_read(self) -> bool:
         """Wait until the reader thread should read (True) or close the stream (False)."""
         with self._lock:
-            while self._state is not State.CLOSED:
-                if not self._reading and self._expects_message():
+            while self.state is not State.CLOSED:
+                if not self._reading and (self._waiters or self.worker is None):
                     self._reading = True
                     return True
                 now = time.monotonic()
                 limit = self._caller_deadline + (_GRACE_SECONDS if len(self._waiters) > 1 else 0)
                 if now >= limit:
-                    self._state = State.DRAINING  # so that no call joins before the close
+                    self.state = State.DRAINING  # so that no call joins before the close
                     break
                 due = self._caller_deadline if now < self._caller_deadline else limit
                 self._next_check = min(due, now + _IDLE_CHECK_SECONDS)
                 self._changed.wait(self._next_check - now)
             return False
 
-    def _expects_message(self) -> bool:
-        return bool(self._waiters) or self._worker is None
-
     def _read_one(self) -> None:
         """Read and deliver one message, and then clear `_reading`, which this thread has set."""
         try:
             self._deliver(pb.StreamCallsResponse.FromString(next(self._rpc)))
         except grpc.RpcError as error:
-            self.close(Broken(error.code(), error.details() or ""))
+            self.close((error.code(), error.details() or ""))
         except Exception:  # the end of the stream, a closed channel, or a server that is not ours
             self.close()
         except BaseException:  # such as Ctrl-C, which leaves a read half done
@@ -257,8 +239,8 @@ class Stream:
             for reply in message.replies:
                 if waiter := self._waiters.pop(reply.id, None):
                     waiter.put(reply)
-            if self._worker is None:
-                self._worker = message.worker
+            if self.worker is None:
+                self.worker = message.worker
                 self._changed.notify_all()
             self._reading, self._caller_deadline = False, math.inf
             if self._waiters:
