@@ -55,7 +55,11 @@ class Server:
         self.log = []
         self._reader = threading.Thread(target=lambda: self.log.extend(self.process.stderr))
         self._reader.start()
-        wait_for(lambda: self.events("serving") or not self._reader.is_alive())
+        try:
+            wait_for(lambda: self.events("serving") or not self._reader.is_alive(), 180)
+        except BaseException:
+            self.process.kill()
+            raise
         assert self.events("serving"), self.log
         self.started = self.events("serving")[0]
         self.address = self.started["address"]

@@ -1,5 +1,4 @@
 import asyncio
-import math
 import time
 from types import SimpleNamespace
 
@@ -11,6 +10,7 @@ from nearword.index import Index
 from nearword.index.vocabulary import Vocabulary
 from nearword.server import Config, dispatcher, logs
 from nearword.server.dispatcher import Call, Dispatcher
+from nearword.server.grpc.streams import _CODECS
 from nearword.server.methods import METHODS
 from nearword.server.metrics import Counters
 from nearword.v1 import nearword_pb2 as pb
@@ -40,10 +40,10 @@ def test_a_crash_shows_the_caller_nothing_and_logs_no_word(folder, monkeypatch, 
 
     async def ask():
         calls = dispatcher_of(folder)
-        return calls.answer(Call("GetSimilarity", b"", time.monotonic(), math.inf))
+        return calls.answer(Call(_CODECS["GetSimilarity"], b"", None, time.monotonic(), None))
 
     monkeypatch.setattr(Index, "similarity", crash)
-    error = asyncio.run(ask()).error
+    error = pb.Error.FromString(asyncio.run(ask()).body)
     assert (error.code, error.message) == (13, "the server failed; its log has the cause")
     line = logs._Json().format(caplog.records[0])
     assert "RuntimeError" in line
@@ -73,7 +73,7 @@ def test_a_long_list_stops_at_its_deadline(folder, monkeypatch, method, fields):
 
     async def ask():
         calls = dispatcher_of(folder)
-        return await calls.answer(Call(method, request, 0, 1000))
+        return await calls.answer(Call(_CODECS[method], request, None, 0, 1000))
 
-    assert wire.STATUS_CODES[asyncio.run(ask()).error.code].name == "DEADLINE_EXCEEDED"
+    assert wire.STATUS_CODES[asyncio.run(ask()).code].name == "DEADLINE_EXCEEDED"
     assert 1000 <= len(lookups) < 10_000

@@ -1,7 +1,7 @@
 """How methods, options and errors are spelt on the wire, in both directions."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, fields
+from dataclasses import fields
 from typing import Any
 
 from google.protobuf.unknown_fields import UnknownFieldSet
@@ -62,10 +62,6 @@ def unpack_options(message: pb.RankingOptions) -> dict[str, Any]:
         value = value.words if field.message_type else value
         found[field.name] = value if isinstance(value, str | int | float) else value[:]
     return found
-
-
-def pack_info(info: Info, name: str) -> pb.GetInfoResponse:
-    return pb.GetInfoResponse(**asdict(info), index=name)
 
 
 def unpack_info(message: pb.GetInfoResponse) -> Info:

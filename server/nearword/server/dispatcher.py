@@ -1,20 +1,24 @@
-"""Decides where a call is computed: cheap ones at once on the event loop, the rest on threads."""
+"""Answers the calls of every transport: checks the token, keeps the deadline and the memory
+budget, and computes cheap calls at once on the event loop and the rest on threads.
+"""
 
 import asyncio
+import hmac
+import math
 import os
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
-
-from google.protobuf.message import DecodeError
+from typing import Any, NamedTuple
 
 from nearword import errors
 from nearword.index import Index, cancellation
+from nearword.results import Info
 from nearword.server import logs
+from nearword.server.budget import SMALL_BYTES, Budget
 from nearword.server.config import Config
-from nearword.server.methods import METHODS
+from nearword.server.methods import METHODS, Batch
 from nearword.server.metrics import Metrics
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1 import wire
@@ -22,29 +26,60 @@ from nearword.v1 import wire
 # Either keeps the loop busy for under a millisecond.
 _CHEAP_WORK = 16 * 2**20
 _CHEAP_REQUEST_BYTES = 512
-_MAX_PENDING_BYTES = 128 * 2**20
+# Parsed, a request can take a hundred times its size. So longer ones are worked on one at a time.
+_HUGE_REQUEST_BYTES = 2**20
 _MAX_SUGGESTING = 4
 _BUSY_SECONDS = 0.05  # how long after a cheap call more are expected
 
-Outcome = pb.Reply | asyncio.Future[pb.Reply]
+
+class Codec(NamedTuple):
+    """How a transport spells one method's messages. The dispatcher runs these where it computes
+    the call, so that a large message is converted off the event loop and only its bytes wait.
+    """
+
+    method: str
+    decode: Callable[[bytes], Any]
+    """To the request message. Raises `InvalidQueryError`."""
+    encode: Callable[[Any], bytes]
+    """From the response message."""
+    encode_error: Callable[[pb.Error], bytes]
+    copies: int = 1
+    """How many copies of a reply the transport holds while it sends."""
 
 
 class Call:
     """One request on its way to a reply. Times are by `time.monotonic`."""
 
-    __slots__ = ("arrived", "data", "deadline", "index", "method", "name", "request")
+    __slots__ = ("arrived", "codec", "data", "deadline", "index", "name", "peer", "size")
 
-    def __init__(self, method: str, data: bytes, arrived: float, deadline: float) -> None:
-        self.method = method if method in METHODS else "unknown"
-        self.data, self.arrived, self.deadline = data, arrived, deadline
-        # These are set when the request is parsed.
-        self.request: Any = None
+    def __init__(
+        self, codec: Codec, data: bytes, peer: object, arrived: float, timeout: float | None
+    ) -> None:
+        self.codec, self.data, self.peer, self.arrived = codec, data, peer, arrived
+        self.size = len(data)
+        """A transport raises this if the data is compressed."""
+        self.deadline = math.inf if timeout is None else arrived + timeout
+        # These are set when the request is decoded.
         self.index: Any = None
         self.name = ""
 
 
+class Reply:
+    """An encoded response or error. Call `release` once it is sent, or will never be."""
+
+    __slots__ = ("body", "code", "index", "info", "release")
+
+    def __init__(self, call: Call, code: int, body: bytes) -> None:
+        self.code, self.body = code, body
+        """The gRPC status code, which is 0 for a response."""
+        self.index = call.name
+        self.info: Info | None = call.index.version_info if call.name else None
+        """Of the index that answered, if the call reached one."""
+        self.release: Callable[[], None] = _nothing
+
+
 class Dispatcher:
-    """Every call, unary or on a stream, is answered here. Use it from the event loop only.
+    """Use it from the event loop only.
 
     `indexes` may change between calls. A call that has started keeps the index that it had.
     """
@@ -53,134 +88,137 @@ class Dispatcher:
         self._indexes, self._default = indexes, next(iter(indexes))
         self._config = config
         self._metrics = metrics
+        self._token = config.token and config.token.strip().encode()
         self._threads = ThreadPoolExecutor(config.threads, "query")
+        self._huge = ThreadPoolExecutor(1, "huge")
         self._speller = ThreadPoolExecutor(1, "spelling")
         self._suggesting = 0
-        self._pending_bytes = 0
         self._last_cheap = 0.0
         self.pending = 0
+        self.budget = Budget()
 
-    def answer(self, call: Call) -> Outcome:
+    def authenticate(self, authorization: bytes) -> None:
+        """Raises `AuthenticationError` unless this header will do. Ask before reading a request."""
+        if self._token:
+            scheme, _, token = authorization.partition(b" ")
+            if not (
+                scheme.lower() == b"bearer" and hmac.compare_digest(token.strip(), self._token)
+            ):
+                raise errors.AuthenticationError("the token is missing or wrong")
+
+    def answer(self, call: Call) -> Reply | asyncio.Future[Reply]:
+        """Cancelling the future stops the work."""
         try:
-            if call.method == "unknown":
-                raise errors.InvalidQueryError("this server has no such method")
             if time.monotonic() >= call.deadline:
                 raise _expired()
-            if len(call.data) > _CHEAP_REQUEST_BYTES and not self._is_one_vector(call):
+            if call.size > SMALL_BYTES:
                 return self._defer(call)
-            self._parse(call)
-            method = METHODS[call.method]
-            if method.work and method.work(call.index, call.request) > _CHEAP_WORK:
+            request, method = self._decode(call), METHODS[call.codec.method]
+            if (call.size > _CHEAP_REQUEST_BYTES and _is_long(request)) or (
+                method.work and method.work(call.index, request) > _CHEAP_WORK
+            ):
                 return self._defer(call)
             self._last_cheap = call.arrived
-            found = method.ask(call.index, call.request)
-            if method.is_batch and _unknown_words(found):
-                return self._suggest(call, found)
+            found = method.answer(call.index, request)
+            if type(found) is Batch and (unknown := found.unknown()):
+                return self._suggest(call, found, unknown)
             reply = self._reply(call, found)
         except errors.UnknownWordError as error:
-            return self._suggest(call, error.with_traceback(None))
+            return self._suggest(call, error.with_traceback(None), [error])
         except Exception as error:
             reply = self._reply(call, error)
-        return self._recorded(call, reply)
+        return self._finished(call, reply, len(reply.body) > SMALL_BYTES)
 
-    def refuse(self, call: Call, error: errors.NearwordError) -> pb.Reply:
-        return self._recorded(call, self._reply(call, error))
+    def refuse(self, call: Call, error: errors.NearwordError) -> Reply:
+        return self._finished(call, self._reply(call, error), False)
 
     def close(self) -> None:
-        for pool in (self._threads, self._speller):
+        for pool in (self._threads, self._huge, self._speller):
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _is_one_vector(self, call: Call) -> bool:
-        """Whether the request is long only because of a vector, which costs little to read."""
-        if call.method != "SearchVector":
-            return False
-        dimension = max(index.version_info.dimension for index in self._indexes.values())
-        return len(call.data) <= _CHEAP_REQUEST_BYTES + 4 * dimension
-
-    def _parse(self, call: Call) -> None:
-        try:
-            call.request = wire.MESSAGES[call.method][0].FromString(call.data)
-        except DecodeError:
-            raise errors.InvalidQueryError("the request is malformed, or not UTF-8") from None
-        if METHODS[call.method].of_server:
+    def _decode(self, call: Call) -> Any:
+        """Gives the request, and chooses its index."""
+        request = call.codec.decode(call.data)
+        if METHODS[call.codec.method].of_server:
             call.index = dict(self._indexes)
-            return
-        name = call.request.index or self._default
-        if name not in self._indexes:
+        elif (name := request.index or self._default) in self._indexes:
+            call.index, call.name = self._indexes[name], name
+        else:
             raise errors.UnknownIndexError(name, self._indexes)
-        call.name, call.index = name, self._indexes[name]
+        return request
 
-    def _reply(self, call: Call, found: Any) -> pb.Reply:
-        """From an answer, or from the exception that took its place."""
-        reply = pb.Reply()
-        if call.name:
-            info = call.index.version_info
-            reply.index, reply.version, reply.fingerprint = (
-                call.name,
-                info.version,
-                info.fingerprint,
-            )
+    def _reply(self, call: Call, found: Any) -> Reply:
+        """From what a method answered, or from the exception that took its place."""
         if isinstance(found, Exception):
             if not isinstance(found, errors.NearwordError):
                 logs.failure("call_failed", found)
                 found = errors.ServerError("the server failed; its log has the cause")
-            reply.error.CopyFrom(wire.pack_error(found))
-            self._note_unknown(call, [found])
-            return reply
-        method, response = METHODS[call.method], wire.MESSAGES[call.method][1]()
+            if isinstance(found, errors.UnknownWordError):
+                self._note_unknown(call, [found])
+            error = wire.pack_error(found)
+            return Reply(call, error.code, call.codec.encode_error(error))
+        if type(found) is Batch:
+            self._note_unknown(call, found.unknown())
+            found = found.fields()
+        response = wire.MESSAGES[call.codec.method][1](**found)
         if call.name:
-            response.index, response.version = call.name, info.version
-        method.write(response, found)
-        if method.is_batch:
-            self._note_unknown(call, found)
-        reply.response = response.SerializeToString()
+            response.index, response.version = call.name, call.index.version_info.version
+        return Reply(call, 0, call.codec.encode(response))
+
+    def _finished(self, call: Call, reply: Reply, is_held: bool) -> Reply:
+        if is_held:
+            try:
+                reply.release = self.budget.hold(call.peer, len(reply.body) * call.codec.copies)
+            except errors.OverloadedError as error:
+                reply = self._reply(call, error)
+        seconds = time.monotonic() - call.arrived
+        self._metrics.call(call.name, call.codec.method, reply.code, seconds)
+        # A reference cycle must not keep the request, or an old version, in memory.
+        call.data, call.index, call.name = b"", None, ""
         return reply
 
-    def _defer(self, call: Call) -> Outcome:
-        size = len(call.data)
-        if (
-            self.pending >= self._config.max_pending
-            or self._pending_bytes + size > _MAX_PENDING_BYTES
-        ):
-            refusal = errors.OverloadedError("the server has too much work in flight")
-            return self.refuse(call, refusal)
+    def _defer(self, call: Call) -> asyncio.Future[Reply]:
+        if self.pending >= self._config.max_pending:
+            raise errors.OverloadedError("the server has too much work in flight")
+        release_request = self.budget.hold(call.peer, call.size)
 
         def between_steps() -> None:
             if self._has_cheap_traffic():
                 # A thread woken on this core could otherwise wait milliseconds for its turn.
                 os.sched_yield()
-            if time.monotonic() >= call.deadline or answer.cancelled():
+            if time.monotonic() >= call.deadline or answer.done():
                 raise _expired()
 
-        def work() -> pb.Reply:
+        def work() -> Reply:
             try:
                 between_steps()
-                self._parse(call)
+                request = self._decode(call)
                 with cancellation.supervised(between_steps, self._has_cheap_traffic()):
-                    found = METHODS[call.method].ask(call.index, call.request)
+                    found = METHODS[call.codec.method].answer(call.index, request)
                 return self._reply(call, found)
             except Exception as error:
                 return self._reply(call, error)
 
         def release() -> None:
             self.pending -= 1
-            self._pending_bytes -= size
+            release_request()
 
         self.pending += 1
-        self._pending_bytes += size
-        answer: asyncio.Future[pb.Reply] = asyncio.Future()
-        return self._run(self._threads, work, release, call, answer)
+        answer: asyncio.Future[Reply] = asyncio.Future()
+        pool = self._huge if call.size > _HUGE_REQUEST_BYTES else self._threads
+        return self._run(pool, work, release, call, answer)
 
     def _has_cheap_traffic(self) -> bool:
         return time.monotonic() < self._last_cheap + _BUSY_SECONDS
 
-    def _suggest(self, call: Call, found: Any) -> Outcome:
+    def _suggest(
+        self, call: Call, found: Any, unknown: list[errors.UnknownWordError]
+    ) -> Reply | asyncio.Future[Reply]:
         """Finding close spellings is slow, so it has a thread. While that is busy, do without."""
         if self._suggesting >= _MAX_SUGGESTING:
-            for item in found if isinstance(found, list) else [found]:
-                if isinstance(item, errors.UnknownWordError):
-                    item.suggestions = {}
-            return self._recorded(call, self._reply(call, found))
+            for error in unknown:
+                error.suggestions = {}
+            return self._finished(call, self._reply(call, found), True)
 
         def release() -> None:
             self._suggesting -= 1
@@ -192,38 +230,52 @@ class Dispatcher:
     def _run(
         self,
         pool: ThreadPoolExecutor,
-        work: Callable[[], pb.Reply],
+        work: Callable[[], Reply],
         release: Callable[[], None],
         call: Call,
-        answer: asyncio.Future[pb.Reply],
-    ) -> asyncio.Future[pb.Reply]:
-        # Cancelling `answer` frees no place: the work holds it until a thread has looked at it.
-        def finish(done: asyncio.Future[pb.Reply]) -> None:
+        answer: asyncio.Future[Reply],
+    ) -> asyncio.Future[Reply]:
+        """An early end of `answer` frees no place: the work holds it until a thread has seen it."""
+        loop = answer.get_loop()
+
+        def expire() -> None:
+            if not answer.done():
+                answer.set_result(self._reply(call, _expired()))
+
+        def finish(done: asyncio.Future[Reply]) -> None:
             release()
+            if timer:
+                timer.cancel()
             if not done.cancelled():
-                reply = self._recorded(call, done.result())
-                if not answer.cancelled():
+                reply = self._finished(call, done.result(), not answer.done())
+                if not answer.done():
                     answer.set_result(reply)
 
-        answer.get_loop().run_in_executor(pool, work).add_done_callback(finish)
+        left = call.deadline - time.monotonic()
+        timer = loop.call_later(left, expire) if left < math.inf else None
+        loop.run_in_executor(pool, work).add_done_callback(finish)
         return answer
 
-    def _note_unknown(self, call: Call, items: list[Any]) -> None:
-        if words := _unknown_words(items):
+    def _note_unknown(self, call: Call, unknown: list[errors.UnknownWordError]) -> None:
+        if words := [word for error in unknown for word in error.words]:
             self._metrics.unknown_words(call.name, len(words))
             if self._config.log_unknown_words:
                 logs.event("unknown_words", name=call.name, words=words[:100], count=len(words))
 
-    def _recorded(self, call: Call, reply: pb.Reply) -> pb.Reply:
-        status = wire.STATUS_CODES[reply.error.code].name if reply.HasField("error") else "OK"
-        self._metrics.call(call.name, call.method, status, time.monotonic() - call.arrived)
-        call.request = call.index = None  # a reference cycle must not keep an old version in memory
-        return reply
+
+def abandon(answer: asyncio.Future[Reply]) -> None:
+    """End a call whose caller has gone: stop its work, or release its reply."""
+    if not answer.cancel() and not answer.cancelled():
+        answer.result().release()
 
 
-def _unknown_words(items: list[Any]) -> list[str]:
-    failed = [item for item in items if isinstance(item, errors.UnknownWordError)]
-    return [word for error in failed for word in error.words]
+def _is_long(request: Any) -> bool:
+    """A vector does not count, since it costs little to read."""
+    return bool(request.ByteSize() - 4 * len(getattr(request, "vector", ())) > _CHEAP_REQUEST_BYTES)
+
+
+def _nothing() -> None:
+    pass
 
 
 def _expired() -> errors.DeadlineExceededError:

@@ -1,10 +1,12 @@
 """The `explore` method: reads what was typed in the explorer's box, and maps the answer."""
 
+from typing import Any
+
 from nearword.arguments import expression
 from nearword.errors import InvalidQueryError
 from nearword.index import Index
 from nearword.index.projection import plane
-from nearword.server import requests, responses
+from nearword.server import requests
 from nearword.v1 import limits
 from nearword.v1 import nearword_pb2 as pb
 
@@ -12,37 +14,41 @@ _MAX_CHARACTERS = 1000
 _MAX_K = 200
 
 
-def explore(index: Index, request: pb.ExploreRequest) -> pb.ExploreResponse:
+def explore(index: Index, request: pb.ExploreRequest) -> dict[str, Any]:
     k, options = requests.k(request), requests.options(request)
     requests.check(len(request.text), _MAX_CHARACTERS, "characters")
     requests.check(k, _MAX_K, "results")
-    answer = pb.ExploreResponse()
     terms = _terms(index, request.text)
     words, weights = [word for word, _ in terms], [weight for _, weight in terms]
     if not terms:
-        answer.reading, ranking = "text", index.search_text(request.text, k, **options)
+        reading, ranking = "text", index.search_text(request.text, k, **options)
     elif weights == [1]:
-        answer.reading, ranking = "word", index.neighbours(words[0], k, **options)
+        reading, ranking = "word", index.neighbours(words[0], k, **options)
     else:
-        answer.reading, ranking = "sum", index.most_similar(terms, k=k, **options)
-        answer.weights.extend(weights)
+        reading, ranking = "sum", index.most_similar(terms, k=k, **options)
     lookups = index.lookup(words) if terms else index.tokens(request.text)
-    responses.ranking(answer, ranking)
-    responses.lookups(answer, lookups)
+    found = [each.word for each in ranking]
 
     inputs = [lookup.stored for lookup in lookups if lookup.stored is not None]
-    shown = list(dict.fromkeys([*inputs, *answer.words]))
+    shown = list(dict.fromkeys([*inputs, *found]))
     requests.check(
         len(shown) * index.version_info.dimension, limits.MAX_VECTOR_VALUES, "vector values"
     )
-    for word, (x, y) in zip(shown, plane(index.vectors(shown, unit=True)), strict=True):
-        answer.points.add(word=word, x=x, y=y)
-    if sorted(weights) == [-1, 1, 1] and ranking:
+    places = zip(shown, plane(index.vectors(shown, unit=True)), strict=True)
+    arrows = []
+    if sorted(weights) == [-1, 1, 1] and found:
         a = inputs.pop(weights.index(-1))
         b, c = inputs
-        answer.arrows.add(tail=a, head=b)
-        answer.arrows.add(tail=c, head=ranking[0].word)
-    return answer
+        arrows = [{"tail": a, "head": b}, {"tail": c, "head": found[0]}]
+    return {
+        "words": found,
+        "scores": [each.score for each in ranking],
+        "reading": reading,
+        "lookups": [lookup._asdict() for lookup in lookups],
+        "weights": weights if reading == "sum" else [],
+        "points": [{"word": word, "x": x, "y": y} for word, (x, y) in places],
+        "arrows": arrows,
+    }
 
 
 def _terms(index: Index, text: str) -> list[tuple[str, float]]:

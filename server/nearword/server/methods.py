@@ -1,32 +1,106 @@
 """The table of methods: one row for each query that a server answers.
 
-Unary gRPC, streams, HTTP, OpenAPI and metrics all follow from this table and the .proto.
+gRPC, Connect, JSON, OpenAPI and metrics all follow from this table and the .proto.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from nearword import arguments
+from nearword.errors import InvalidQueryError, NearwordError, UnknownWordError
 from nearword.index import Index, cost
 from nearword.index.graph import Shape, shape_of
-from nearword.server import exploring, requests, responses
-from nearword.server.requests import analogy_method, batch_k, k, options, summed_words
-from nearword.v1 import wire
+from nearword.results import Lookup, Neighbour
+from nearword.server import exploring, requests
+from nearword.server.requests import analogy_method, batch_k, k, limited, options, summed_words
+from nearword.v1 import limits, wire
+from nearword.v1 import nearword_pb2 as pb
 
+Fields = dict[str, Any]
+"""The fields of a response, by name."""
 Work = Callable[[Index, Any], int]
+
+
+class Batch(NamedTuple):
+    """An answer whose items may each be an error."""
+
+    items: Sequence[Any]
+    write: Callable[[list[Any], dict[int, pb.Error]], Fields]
+    """From the items that did not fail, and the errors by position."""
+
+    def unknown(self) -> list[UnknownWordError]:
+        return [item for item in self.items if isinstance(item, UnknownWordError)]
+
+    def fields(self) -> Fields:
+        # Suggestions cost about a millisecond a word, so only the first errors get them.
+        for error in self.unknown()[limits.MAX_ITEMS_WITH_SUGGESTIONS :]:
+            error.suggestions, error.examples = {}, []
+        answers, errors = [], {}
+        for at, item in enumerate(self.items):
+            if isinstance(item, NearwordError):
+                errors[at] = wire.pack_error(item)
+            else:
+                answers.append(item)
+        return self.write(answers, errors)
 
 
 class Method(NamedTuple):
     python_name: str
-    ask: Callable[[Any, Any], Any]
-    """From an `Index` and the request to the answer. It checks the server's limits."""
-    write: Callable[[Any, Any], None]
-    """Fills the response from the answer."""
+    answer: Callable[[Any, Any], Fields | Batch]
+    """From an `Index` and the request. It checks the server's limits."""
     work: Work | None = None
     """The cost of a short request, as `nearword.index.cost` counts it. None if always small."""
-    is_batch: bool = False
-    """Whether the answer is a list of items, each of which may be an error."""
     of_server: bool = False
-    """Whether `ask` takes all the indexes, by name, in place of one."""
+    """Whether `answer` takes all the indexes, by name, in place of one."""
+
+
+def _ranking(neighbours: list[Neighbour]) -> Fields:
+    words, scores = zip(*neighbours, strict=True) if neighbours else ((), ())
+    return {"words": words, "scores": scores}
+
+
+def _rankings(answers: list[list[Neighbour]], errors: dict[int, pb.Error]) -> Fields:
+    rankings = list(map(_ranking, answers))
+    for at, error in errors.items():
+        rankings.insert(at, {"error": error})
+    return {"rankings": rankings}
+
+
+def _lookups(lookups: list[Lookup]) -> Fields:
+    return {"lookups": (lookup._asdict() for lookup in lookups)}
+
+
+def _matrix(index: Index, rows: Any) -> Fields:
+    return {"values": np.asarray(rows, "<f4").tobytes(), "dimension": index.version_info.dimension}
+
+
+def _vectors(index: Index, request: pb.GetVectorsRequest) -> Fields | Batch:
+    words = requests.for_vectors(index, request.words, "words")
+    if not request.partial:
+        return _matrix(index, index.vectors(words, request.unit))
+    items = index.vectors_many(words, request.unit)
+    return Batch(items, lambda rows, errors: _matrix(index, rows) | {"errors": errors})
+
+
+def _page_size(request: pb.ListWordsRequest) -> int:
+    if not request.HasField("page_size"):
+        return limits.MAX_BATCH
+    return min(limits.MAX_BATCH, arguments.count(request.page_size, "page_size"))
+
+
+def _page_of_words(index: Index, request: pb.ListWordsRequest) -> Fields:
+    if request.start < 0:
+        raise InvalidQueryError("start must be at least 0")
+    stop = request.start + _page_size(request)
+    next_start = stop if stop < index.version_info.size else None
+    return {"words": index.vocabulary(request.start, stop), "next_start": next_start}
+
+
+def _infos(indexes: Mapping[str, Index], _: Any) -> Fields:
+    return {"indexes": [asdict(index.info()) | {"index": name} for name, index in indexes.items()]}
 
 
 def _ranks(shape: Callable[[Any], Shape | None], items: str | None = None) -> Work:
@@ -52,137 +126,122 @@ def _slow(*_: object) -> int:
     return cost.SLOW
 
 
-def _infos(indexes: Mapping[str, Index], _: Any) -> list[Any]:
-    return [wire.pack_info(index.info(), name) for name, index in indexes.items()]
-
-
 METHODS: dict[str, Method] = {
-    "GetInfo": Method("info", lambda index, _: index.info(), responses.info, _slow),
-    "ListIndexes": Method("indexes", _infos, responses.repeated("indexes"), _slow, of_server=True),
-    "CheckWord": Method(
-        "contains", lambda index, r: index.contains(r.word), responses.field("known")
-    ),
-    "ListWords": Method(
-        "vocabulary",
-        requests.page_of_words,
-        responses.page_of_words,
-        lambda index, r: cost.of_naming(requests.page_size(r)),
-    ),
-    "GetVectors": Method("vectors", requests.vectors, responses.vectors, is_batch=True),
-    "GetSimilarity": Method(
-        "similarity", lambda index, r: index.similarity(r.a, r.b), responses.field("score")
-    ),
+    "GetInfo": Method("info", lambda index, _: asdict(index.info()), _slow),
+    "ListIndexes": Method("indexes", _infos, _slow, of_server=True),
+    "CheckWord": Method("contains", lambda index, r: {"known": index.contains(r.word)}),
+    "ListWords": Method("vocabulary", _page_of_words, lambda _, r: cost.of_naming(_page_size(r))),
+    "GetVectors": Method("vectors", _vectors),
+    "GetSimilarity": Method("similarity", lambda index, r: {"score": index.similarity(r.a, r.b)}),
     "GetOffsetSimilarity": Method(
         "offset_similarity",
-        lambda index, r: index.offset_similarity((r.a, r.b), (r.c, r.d)),
-        responses.field("score"),
+        lambda index, r: {"score": index.offset_similarity((r.a, r.b), (r.c, r.d))},
     ),
     "GetSetSimilarity": Method(
         "set_similarity",
-        lambda index, r: index.set_similarity(*summed_words(index, r.words, r.others)),
-        responses.field("score"),
+        lambda index, r: {"score": index.set_similarity(*summed_words(index, r.words, r.others))},
     ),
     "FindOddOneOut": Method(
-        "odd_one_out",
-        lambda index, r: index.odd_one_out(*summed_words(index, r.words)),
-        responses.field("word"),
+        "odd_one_out", lambda index, r: {"word": index.odd_one_out(*summed_words(index, r.words))}
     ),
     "GetRank": Method(
         "rank",
-        lambda index, r: index.rank(r.a, r.b, **options(r)),
-        responses.field("rank"),
+        lambda index, r: {"rank": index.rank(r.a, r.b, **options(r))},
         lambda index, r: cost.of_rankings(index, 1, None, 1, options(r)),
     ),
     "FindNeighbours": Method(
         "neighbours",
-        lambda index, r: index.neighbours(r.word, k(r), **options(r)),
-        responses.ranking,
+        lambda index, r: _ranking(index.neighbours(r.word, k(r), **options(r))),
         _ranks(lambda _: "word"),
     ),
     "SolveAnalogy": Method(
         "analogy",
-        lambda index, r: index.analogy(r.a, r.b, r.c, k(r), analogy_method(r), **options(r)),
-        responses.ranking,
+        lambda index, r: _ranking(
+            index.analogy(r.a, r.b, r.c, k(r), analogy_method(r), **options(r))
+        ),
         _ranks(_analogy_shape),
     ),
     "FindMostSimilar": Method(
         "most_similar",
-        lambda index, r: index.most_similar(
-            *map(requests.terms, summed_words(index, r.positive, r.negative)), k(r), **options(r)
+        lambda index, r: _ranking(
+            index.most_similar(
+                *map(requests.terms, summed_words(index, r.positive, r.negative)),
+                k(r),
+                **options(r),
+            )
         ),
-        responses.ranking,
         _ranks(_terms_shape),
     ),
     "SearchVector": Method(
         "search",
-        lambda index, r: index.search(requests.vector(r.vector), k(r), **options(r)),
-        responses.ranking,
+        lambda index, r: _ranking(index.search(requests.vector(r.vector), k(r), **options(r))),
         _ranks(lambda _: "vector"),
     ),
     "LookUpWords": Method(
         "lookup",
-        lambda index, r: index.lookup(requests.limited(r.words, "words")),
-        responses.lookups,
+        lambda index, r: _lookups(index.lookup(limited(r.words, "words"))),
         lambda index, r: 0 if all(map(index.contains, r.words)) else cost.SLOW,
     ),
-    "GetTokens": Method("tokens", lambda index, r: index.tokens(r.text), responses.lookups, _slow),
+    "GetTokens": Method("tokens", lambda index, r: _lookups(index.tokens(r.text)), _slow),
     "EmbedTexts": Method(
-        "embed", requests.embeddings, responses.vectors, lambda index, _: cost.of_embedding(index)
+        "embed",
+        lambda index, r: _matrix(index, index.embed(requests.for_vectors(index, r.texts, "texts"))),
+        lambda index, _: cost.of_embedding(index),
     ),
     "GetTextSimilarity": Method(
         "text_similarity",
-        lambda index, r: index.text_similarity(r.a, r.b),
-        responses.field("score"),
+        lambda index, r: {"score": index.text_similarity(r.a, r.b)},
         lambda index, _: cost.of_embedding(index),
     ),
     "SearchText": Method(
         "search_text",
-        lambda index, r: index.search_text(r.text, k(r), **options(r)),
-        responses.ranking,
+        lambda index, r: _ranking(index.search_text(r.text, k(r), **options(r))),
         lambda index, r: cost.of_embedding(index) + _ranks(lambda _: "sum")(index, r),
     ),
     "MatchText": Method(
         "match",
-        lambda index, r: index.match(r.text, r.set_name, k(r)),
-        responses.ranking,
+        lambda index, r: _ranking(index.match(r.text, r.set_name, k(r))),
         lambda index, r: cost.of_matching(index, r.set_name, k(r)),
     ),
-    "Explore": Method("explore", exploring.explore, responses.merged, _slow),
+    "Explore": Method("explore", exploring.explore, _slow),
     "BatchSearchVector": Method(
         "search_many",
-        lambda index, r: index.search_many(
-            k=batch_k(r, r.vectors),
-            vectors=[requests.vector(item.values) for item in r.vectors],
-            **options(r),
+        lambda index, r: Batch(
+            index.search_many(
+                k=batch_k(r, r.vectors),
+                vectors=[requests.vector(item.values) for item in r.vectors],
+                **options(r),
+            ),
+            _rankings,
         ),
-        responses.rankings,
         _ranks(lambda _: "vector", "vectors"),
-        is_batch=True,
     ),
     "BatchGetSimilarity": Method(
         "similarity_many",
-        lambda index, r: index.similarity_many(requests.pairs(r.pairs)),
-        responses.scores,
-        is_batch=True,
+        lambda index, r: Batch(
+            index.similarity_many(requests.pairs(r.pairs)),
+            lambda scores, errors: {"scores": scores, "errors": errors},
+        ),
     ),
     "BatchFindNeighbours": Method(
         "neighbours_many",
-        lambda index, r: index.neighbours_many(r.words[:], batch_k(r, r.words), **options(r)),
-        responses.rankings,
+        lambda index, r: Batch(
+            index.neighbours_many(k=batch_k(r, r.words), words=r.words[:], **options(r)), _rankings
+        ),
         _ranks(lambda _: "word", "words"),
-        is_batch=True,
     ),
     "BatchSolveAnalogy": Method(
         "analogy_many",
-        lambda index, r: index.analogy_many(
-            k=batch_k(r, r.analogies),
-            triples=[(item.a, item.b, item.c) for item in r.analogies],
-            method=analogy_method(r),
-            **options(r),
+        lambda index, r: Batch(
+            index.analogy_many(
+                k=batch_k(r, r.analogies),
+                triples=[(item.a, item.b, item.c) for item in r.analogies],
+                method=analogy_method(r),
+                **options(r),
+            ),
+            _rankings,
         ),
-        responses.rankings,
         _ranks(_analogy_shape, "analogies"),
-        is_batch=True,
     ),
 }
 """By the name of the method in the .proto."""

@@ -20,7 +20,6 @@ from nearword.v1.addresses import Address
 
 _BUCKETS = (0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.01, 0.05, 0.25, 1, 5)
 _METHODS = (*wire.MESSAGES, "unknown")
-_STATUSES = tuple(status.name for status in wire.STATUS_CODES.values())
 _BYTES_PER_COUNTER = 8
 
 
@@ -30,7 +29,7 @@ def _layout(names: Sequence[str]) -> dict[tuple[Any, ...], int]:
     for name in (*names, ""):
         keys += [("version", name), ("unknown words", name)]
         for method in _METHODS:
-            keys += [("calls", name, method, status) for status in _STATUSES]
+            keys += [("calls", name, method, code) for code in wire.STATUS_CODES]
             keys += [("bucket", name, method, at) for at in range(len(_BUCKETS) + 1)]
             keys.append(("seconds", name, method))
     return {key: at for at, key in enumerate(keys)}
@@ -48,10 +47,10 @@ class Metrics:
     def __getitem__(self, key: tuple[Any, ...]) -> float:
         return float(self._values[self._at[key]])
 
-    def call(self, name: str, method: str, status: str, seconds: float) -> None:
+    def call(self, name: str, method: str, code: int, seconds: float) -> None:
         """Only from the event loop."""
         values, at = self._values, self._at
-        values[at["calls", name, method, status]] += 1
+        values[at["calls", name, method, code]] += 1
         values[at["bucket", name, method, bisect_left(_BUCKETS, seconds)]] += 1
         values[at["seconds", name, method]] += seconds
 
@@ -95,9 +94,9 @@ class Counters:
         bounds = [*map(utils.floatToGoString, _BUCKETS), "+Inf"]
         for name in (*self._names, ""):
             for method in _METHODS:
-                for status in _STATUSES:
-                    if count := self._sum("calls", name, method, status):
-                        calls.add_metric([name, method, status], count)
+                for code, status in wire.STATUS_CODES.items():
+                    if count := self._sum("calls", name, method, code):
+                        calls.add_metric([name, method, status.name], count)
                 counts = [self._sum("bucket", name, method, at) for at in range(len(bounds))]
                 if any(counts):
                     buckets = list(zip(bounds, accumulate(counts), strict=True))

@@ -51,8 +51,9 @@ def analogy_method(request: Any) -> arguments.Method:
 
 def summed_words(index: Index, *lists: Sequence[Any]) -> list[Sequence[Any]]:
     """Lists of words, or of terms, whose vectors the query will add up."""
-    values = sum(map(len, lists)) * index.version_info.dimension
-    check(values, limits.MAX_INPUT_VALUES, "vector values to combine")
+    count = sum(map(len, lists))
+    check(count * index.version_info.dimension, limits.MAX_INPUT_VALUES, "vector values to combine")
+    check(count, limits.MAX_FILTER_WORDS, "words to combine")
     return [each[:] for each in lists]
 
 
@@ -72,41 +73,13 @@ def pairs(messages: Sequence[pb.GetSimilarityRequest]) -> list[tuple[str, str]]:
     return [(pair.a, pair.b) for pair in messages]
 
 
-def vectors(index: Index, request: pb.GetVectorsRequest) -> Sequence[Any]:
-    words = limited(request.words, "words")
-    check(len(words) * index.version_info.dimension, limits.MAX_VECTOR_VALUES, "vector values")
-    ask: Any = index.vectors_many if request.partial else index.vectors
-    return Vectors(ask(words, request.unit), index.version_info.dimension)
-
-
-class Vectors(list[Any]):
-    """Vectors, or the errors in their places, and how many values each vector has."""
-
-    def __init__(self, items: Sequence[Any], dimension: int) -> None:
-        super().__init__(items)
-        self.dimension = dimension
-
-
 def limited(items: Sequence[Any], what: str) -> Sequence[Any]:
     check(len(items), limits.MAX_BATCH, what)
     return items[:]
 
 
-def embeddings(index: Index, request: pb.EmbedTextsRequest) -> Vectors:
-    dimension = index.version_info.dimension
-    check(len(request.texts) * dimension, limits.MAX_VECTOR_VALUES, "vector values")
-    return Vectors(list(index.embed(limited(request.texts, "texts"))), dimension)
-
-
-def page_size(request: pb.ListWordsRequest) -> int:
-    if not request.HasField("page_size"):
-        return limits.MAX_BATCH
-    return min(limits.MAX_BATCH, arguments.count(request.page_size, "page_size"))
-
-
-def page_of_words(index: Index, request: pb.ListWordsRequest) -> tuple[list[str], int | None]:
-    """The words, and where the next page starts."""
-    if request.start < 0:
-        raise InvalidQueryError("start must be at least 0")
-    stop = request.start + page_size(request)
-    return index.vocabulary(request.start, stop), stop if stop < index.version_info.size else None
+def for_vectors(index: Index, items: Sequence[str], what: str) -> Sequence[str]:
+    """Words or texts, each of which gets a vector in the response."""
+    items = limited(items, what)
+    check(len(items) * index.version_info.dimension, limits.MAX_VECTOR_VALUES, "vector values")
+    return items

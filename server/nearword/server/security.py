@@ -1,9 +1,6 @@
-"""TLS, and the bearer token that every method but health asks for."""
+"""TLS for both ports."""
 
-import hmac
 import ssl
-from collections.abc import Awaitable, Callable
-from typing import Any
 
 import grpc
 from cryptography import x509
@@ -13,11 +10,7 @@ from cryptography.x509.oid import PublicKeyAlgorithmOID
 
 from nearword.errors import ConfigurationError
 from nearword.server.config import Config
-from nearword.server.metrics import Metrics
-from nearword.v1 import credentials, wire
-
-WRONG_TOKEN = "the token is missing or wrong"
-_HEALTH = "/grpc.health.v1.Health/"
+from nearword.v1 import credentials
 
 
 def tls(config: Config) -> grpc.ServerCredentials | None:
@@ -61,26 +54,3 @@ def _has_supported_key(pem: bytes) -> bool:
     if isinstance(key, ec.EllipticCurvePublicKey):
         return isinstance(key.curve, ec.SECP256R1 | ec.SECP384R1)
     return certificate.public_key_algorithm_oid == PublicKeyAlgorithmOID.RSAES_PKCS1_v1_5
-
-
-class TokenCheck(grpc.aio.ServerInterceptor):
-    def __init__(self, token: str, metrics: Metrics) -> None:
-        self._expected = credentials.bearer(token).encode()
-        self._metrics = metrics
-
-    async def intercept_service(
-        self, continuation: Callable[[Any], Awaitable[Any]], handler_call_details: Any
-    ) -> Any:
-        given = dict(handler_call_details.invocation_metadata).get(credentials.TOKEN_HEADER, "")
-        path = handler_call_details.method
-        if path.startswith(_HEALTH) or hmac.compare_digest(given.encode(), self._expected):
-            return await continuation(handler_call_details)
-        name = path.rpartition("/")[2]
-        method = name if name in wire.MESSAGES else "unknown"
-        self._metrics.call("", method, "UNAUTHENTICATED", 0)
-        # As a stream, so that the refusal does not wait for a request's body.
-        return grpc.stream_stream_rpc_method_handler(_refuse)
-
-
-async def _refuse(_: object, context: Any) -> None:
-    await context.abort(grpc.StatusCode.UNAUTHENTICATED, WRONG_TOKEN)

@@ -1,21 +1,21 @@
 """Makes a worker's gRPC servers: their options, credentials and methods."""
 
+import time
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import grpc
 from grpc_health.v1 import health
 from grpc_reflection.v1alpha import reflection
 
-from nearword.errors import ConfigurationError
+from nearword.errors import AuthenticationError, ConfigurationError
 from nearword.server import security
 from nearword.server.config import Config
-from nearword.server.dispatcher import Dispatcher
+from nearword.server.dispatcher import Call, Dispatcher
 from nearword.server.grpc import unary
 from nearword.server.grpc.streams import Streams
 from nearword.server.methods import METHODS
-from nearword.server.metrics import Metrics
-from nearword.server.receiving import RequestReader
-from nearword.v1 import limits, wire
+from nearword.v1 import credentials, limits, wire
 from nearword.v1.addresses import Address
 
 _OPTIONS = {
@@ -38,13 +38,10 @@ _OPTIONS = {
 }
 
 
-def for_queries(
-    config: Config, dispatcher: Dispatcher, streams: Streams, metrics: Metrics
-) -> grpc.aio.Server:
-    checks = [security.TokenCheck(config.token, metrics)] if config.token else []
+def for_queries(config: Config, dispatcher: Dispatcher, streams: Streams) -> grpc.aio.Server:
+    checks = [_TokenCheck(dispatcher)] if config.token else []
     server = _listening(config, config.address, security.tls(config), checks)
-    reader = RequestReader()
-    methods = {name: unary.handler(dispatcher, reader, name) for name in METHODS}
+    methods = {name: unary.handler(dispatcher, name) for name in METHODS}
     methods["StreamCalls"] = streams.handler
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(wire.SERVICE, methods)])
     services = wire.SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME
@@ -54,6 +51,32 @@ def for_queries(
 
 def for_health(config: Config, address: str) -> grpc.aio.Server:
     return _listening(config, address, None, [])
+
+
+class _TokenCheck(grpc.aio.ServerInterceptor):
+    """Covers every method but health."""
+
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher = dispatcher
+
+    async def intercept_service(
+        self, continuation: Callable[[Any], Awaitable[Any]], handler_call_details: Any
+    ) -> Any:
+        service, _, method = handler_call_details.method.rpartition("/")
+        given = dict(handler_call_details.invocation_metadata).get(credentials.TOKEN_HEADER, "")
+        try:
+            if service != f"/{health.SERVICE_NAME}":
+                self._dispatcher.authenticate(given.encode())
+        except AuthenticationError as error:
+            call = Call(unary.codec(method), b"", None, time.monotonic(), None)
+            refusal = self._dispatcher.refuse(call, error)
+
+            async def refuse(_: object, context: Any) -> None:
+                await unary.abort(context, refusal)
+
+            # As a stream, so that the refusal does not wait for a request's body.
+            return grpc.stream_stream_rpc_method_handler(refuse)
+        return await continuation(handler_call_details)
 
 
 def _listening(

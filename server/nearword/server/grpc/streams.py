@@ -1,21 +1,33 @@
 """`StreamCalls`: many calls on one stream, each answered as soon as it is ready."""
 
 import asyncio
-import math
 import time
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
 import grpc
-from google.protobuf.message import DecodeError
+import psutil
 
-from nearword.server.dispatcher import Call, Dispatcher
-from nearword.v1 import limits
+from nearword import errors
+from nearword.server import parsing
+from nearword.server.budget import MAX_RECEIVING, SLOW_RECEIVE_SECONDS, SMALL_BYTES
+from nearword.server.dispatcher import Call, Dispatcher, Reply, abandon
+from nearword.server.grpc import unary
+from nearword.server.methods import METHODS
+from nearword.v1 import limits, wire
 from nearword.v1 import nearword_pb2 as pb
 
-# After computing for this long, a stream sends what it has and lets the others have a turn.
+# With this much computed or gathered, a stream sends what it has and lets the others have a turn.
 _TURN_SECONDS = 0.002
+_TURN_BYTES = 2**16
+_MAX_FIELDS = 8 * limits.MAX_CALLS_PER_MESSAGE
+_MAX_ARRIVING_BYTES = 160 * 2**20
+_WATCH_SECONDS = 0.05
+_CODECS = {
+    name: unary.codec(name)._replace(encode_error=pb.Error.SerializeToString)
+    for name in (*METHODS, "unknown")
+}
 
 
 class Streams:
@@ -23,6 +35,7 @@ class Streams:
         self._dispatcher = dispatcher
         self._greeting = pb.StreamCallsResponse(worker=worker)
         self._open: set[_Stream] = set()
+        self._watcher: asyncio.Task[None] | None = None
         self.handler: Any = grpc.stream_stream_rpc_method_handler(self._serve)
 
     def close(self) -> None:
@@ -33,11 +46,13 @@ class Streams:
 
     def end_idle(self) -> None:
         for stream in self._open:
-            stream.end_if_idle()
+            stream.end_if_idle(None)
 
     async def _serve(self, _: object, context: Any) -> None:
         stream = _Stream(self._dispatcher, context)
         self._open.add(stream)
+        if len(self._open) > MAX_RECEIVING and not self._watcher:
+            self._watcher = asyncio.create_task(self._bound_arrivals())
         try:
             with suppress(TimeoutError):
                 async with stream.lifetime:
@@ -46,72 +61,144 @@ class Streams:
         finally:
             self._open.remove(stream)
             stream.abandon()
+        if stream.refusal:
+            await context.abort(wire.STATUS_CODES[stream.refusal.code], stream.refusal.message)
+
+    async def _bound_arrivals(self) -> None:
+        """Streams cannot take turns to be read, as unary calls do, because most of them are idle.
+        And gRPC shows nothing of a message until all of it has come. So watch the process's memory,
+        and if it grows by more than the budget explains, end the streams that may be receiving.
+        Their clients send again. A few are spared, so that some message always gets through.
+        """
+        process = psutil.Process()
+
+        def uncounted() -> int:
+            memory = process.memory_info()
+            return int(memory.rss - getattr(memory, "shared", 0) - self._dispatcher.budget.used)
+
+        lowest = uncounted()
+        while len(self._open) > MAX_RECEIVING:
+            await asyncio.sleep(_WATCH_SECONDS)
+            lowest = min(lowest, now := uncounted())
+            if now - lowest > _MAX_ARRIVING_BYTES:
+                lowest, recently = now, time.monotonic() - SLOW_RECEIVE_SECONDS
+                recent = [stream for stream in self._open if stream.reading_since > recently]
+                recent.sort(key=lambda stream: stream.reading_since)
+                for stream in self._open.difference(recent[:MAX_RECEIVING]):
+                    stream.end_if_idle(
+                        errors.OverloadedError("too many large messages are arriving")
+                    )
+        self._watcher = None
 
 
 class _Stream:
     def __init__(self, dispatcher: Dispatcher, context: Any) -> None:
         self._dispatcher = dispatcher
-        self._context = context
+        self._context, self._peer = context, context.peer()
         self._writing = asyncio.Lock()
-        self._late: set[asyncio.Future[Any]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._late: set[asyncio.Future[Reply]] = set()
+        self._held: list[Callable[[], None]] = []
+        """Releases what the message being answered, and its prompt replies, have of the budget."""
         self.lifetime = asyncio.timeout(None)
+        self.reading_since = 0.0
+        """When it began to wait for the next message, or 0 while it is not waiting."""
+        self.refusal: pb.Error | None = None
 
-    def end_if_idle(self) -> None:
-        if not (self._late or self._writing.locked() or self.lifetime.expired()):
+    def end_if_idle(self, cause: errors.NearwordError | None) -> None:
+        if self.reading_since and not (self._tasks or self.lifetime.expired()):
+            self.refusal = wire.pack_error(cause) if cause else None
             self.lifetime.reschedule(0)
 
     async def read(self) -> None:
         # Each message is acknowledged before the next is read. So a client that stops reading
         # stops being read, and its replies cannot pile up.
-        while (data := await self._context.read()) is not grpc.aio.EOF:
-            try:
-                calls = pb.StreamCallsRequest.FromString(data).calls
-            except DecodeError:
-                await self._refuse("the message is malformed")
-            if len(calls) > limits.MAX_CALLS_PER_MESSAGE:
-                await self._refuse(f"the limit is {limits.MAX_CALLS_PER_MESSAGE:,} calls a message")
-            await self._answer(calls[:])
-        while self._late:
-            await asyncio.wait(self._late)
+        try:
+            while await self._read_message():
+                pass
+        except errors.NearwordError as error:
+            # Not raised from here, where its traceback would keep the message in memory.
+            self.refusal = wire.pack_error(error)
+            return
+        while self._tasks:
+            await asyncio.wait(self._tasks)
 
     async def write(self, message: pb.StreamCallsResponse) -> None:
         async with self._writing:
-            try:
-                await self._context.write(message.SerializeToString())
-            except (grpc.aio.BaseError, asyncio.InvalidStateError):
-                return  # the client has left
+            await self._write(message.SerializeToString())
 
-    def start(self, work: "Coroutine[Any, Any, None] | asyncio.Future[Any]") -> None:
-        future: asyncio.Future[Any] = asyncio.ensure_future(work)
-        self._late.add(future)
-        future.add_done_callback(self._late.discard)
+    def start(self, work: Coroutine[Any, Any, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
 
     def abandon(self) -> None:
-        for future in self._late:
-            future.cancel()
+        for answer in self._late:
+            abandon(answer)
+        for task in self._tasks:
+            task.cancel()
 
-    async def _refuse(self, cause: str) -> None:
-        await self._context.abort(grpc.StatusCode.INVALID_ARGUMENT, cause)
+    async def _read_message(self) -> bool:
+        self.reading_since = time.monotonic()
+        data = await self._context.read()
+        self.reading_since = 0
+        if data is grpc.aio.EOF:
+            return False
+        calls = parsing.parse(pb.StreamCallsRequest, data, _MAX_FIELDS).calls
+        if len(calls) > limits.MAX_CALLS_PER_MESSAGE:
+            limit = limits.MAX_CALLS_PER_MESSAGE
+            raise errors.InvalidQueryError(f"the limit is {limit:,} calls a message")
+        try:
+            if len(data) > SMALL_BYTES:
+                self._held.append(self._dispatcher.budget.hold(self._peer, 2 * len(data)))
+            await self._answer(calls[:])
+        finally:
+            while self._held:
+                self._held.pop()()
+        return True
 
     async def _answer(self, calls: list[pb.Call]) -> None:
         arrived = turn = time.monotonic()
-        message = pb.StreamCallsResponse()
-        for call in calls:
-            if time.monotonic() - turn > _TURN_SECONDS:
+        message, size = pb.StreamCallsResponse(), 0
+        for asked in calls:
+            if size > _TURN_BYTES or time.monotonic() - turn > _TURN_SECONDS:
                 await self.write(message)
-                turn, message = time.monotonic(), pb.StreamCallsResponse()
-            deadline = arrived + (call.timeout or math.inf)
-            reply = self._dispatcher.answer(Call(call.method, call.request, arrived, deadline))
-            if isinstance(reply, pb.Reply):
-                reply.id = call.id
-                message.replies.append(reply)
+                turn, message, size = time.monotonic(), pb.StreamCallsResponse(), 0
+            codec = _CODECS.get(asked.method) or _CODECS["unknown"]
+            call = Call(codec, asked.request, self._peer, arrived, asked.timeout or None)
+            answer: Reply | asyncio.Future[Reply]
+            if codec.method == "unknown":
+                error = errors.InvalidQueryError("this server has no such method")
+                answer = self._dispatcher.refuse(call, error)
             else:
-                self.start(reply)
-                self.start(self._answer_late(call.id, reply))
+                answer = self._dispatcher.answer(call)
+            if isinstance(answer, Reply):
+                size += len(answer.body)
+                _add(message, asked.id, answer)
+                self._held.append(answer.release)
+            else:
+                self._late.add(answer)
+                self.start(self._answer_late(asked.id, answer))
         message.acknowledged = True
         await self.write(message)
 
-    async def _answer_late(self, number: int, answer: "asyncio.Future[pb.Reply]") -> None:
+    async def _answer_late(self, number: int, answer: "asyncio.Future[Reply]") -> None:
         reply = await answer
-        reply.id = number
-        await self.write(pb.StreamCallsResponse(replies=[reply]))
+        async with self._writing:
+            await self._write(_add(pb.StreamCallsResponse(), number, reply).SerializeToString())
+        reply.release()
+        self._late.discard(answer)
+
+    async def _write(self, data: bytes) -> None:
+        with suppress(grpc.aio.BaseError, asyncio.InvalidStateError):  # the client has left
+            await self._context.write(data)
+
+
+def _add(message: pb.StreamCallsResponse, number: int, reply: Reply) -> pb.StreamCallsResponse:
+    added = message.replies.add(id=number, index=reply.index)
+    if reply.info:
+        added.version, added.fingerprint = reply.info.version, reply.info.fingerprint
+    if reply.code:
+        added.error.MergeFromString(reply.body)
+    else:
+        added.response = reply.body
+    return message

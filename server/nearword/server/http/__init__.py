@@ -1,1 +1,1 @@
-"""JSON over HTTP, and the explorer's files. The queries follow from `methods.py` and the .proto."""
+"""HTTP/1.1: Connect, JSON and the explorer's files. The queries follow from `methods.py`."""

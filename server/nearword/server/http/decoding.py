@@ -1,4 +1,4 @@
-"""From a JSON body or a query string to a serialised request.
+"""From a JSON body or a query string to a request message.
 
 Protobuf's own JSON parser is several times slower, and takes "3" for 3 and base64 for bytes.
 """
@@ -32,12 +32,17 @@ class Decoder:
             for name, each in fields.parameters(request.DESCRIPTOR).items()
         }
 
-    def from_json(self, body: bytes) -> bytes:
+    def from_json(self, body: bytes) -> Any:
         # Windows tools begin a UTF-8 file with a byte order mark.
-        value = _json(body.removeprefix(b"\xef\xbb\xbf") or b"{}", "the body")
-        return self._serialised(self._check(value))
+        body = body.removeprefix(b"\xef\xbb\xbf")
+        if not body:
+            raise InvalidQueryError("the POST has no body; send a JSON object, if only {}")
+        # Each value follows one of these marks, and takes up to 100 bytes once it is parsed.
+        if len(body) > limits.MAX_FIELDS and sum(map(body.count, b",[{:")) > limits.MAX_FIELDS:
+            raise InvalidQueryError(f"the request has over {limits.MAX_FIELDS:,} items and fields")
+        return self._request(**self._check(_json(body, "the body")))
 
-    def from_query(self, query: bytes) -> bytes:
+    def from_query(self, query: bytes) -> Any:
         given: dict[str, list[str]] = {}
         for pair in query.split(b"&"):
             if pair:
@@ -53,11 +58,7 @@ class Decoder:
             items = texts if is_text else [_literal(text) for text in texts]
             holder = values.setdefault(parameter.parent, {}) if parameter.parent else values
             holder[name] = check(items if parameter.repeats else items[0])
-        return self._serialised(values)
-
-    def _serialised(self, values: dict[str, Any]) -> bytes:
-        data: bytes = self._request(**values).SerializeToString()
-        return data
+        return self._request(**values)
 
 
 def _unquoted(text: bytes) -> str:

@@ -20,10 +20,10 @@ def to_json(value: Any) -> bytes:
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-def encoder(response: Any) -> Callable[[bytes], bytes]:
-    """Turns one kind of serialised response into JSON."""
-    convert, parse = _message(response.DESCRIPTOR), response.FromString
-    return lambda data: to_json(convert(parse(data)))
+def encoder(response: Any) -> Callable[[Any], bytes]:
+    """Turns one kind of response into JSON."""
+    convert = _message(response.DESCRIPTOR)
+    return lambda message: to_json(convert(message))
 
 
 def error(message: pb.Error) -> dict[str, Any]:

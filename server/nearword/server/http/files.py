@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from nearword.server.http.messages import Response
+
 _FOLDER = Path(__file__).parent.parent / "explorer"
 # Not `mimetypes`, whose answers depend on the machine's own tables.
 _TYPES = {
@@ -11,26 +13,22 @@ _TYPES = {
     ".svg": b"image/svg+xml",
     ".png": b"image/png",
 }
-_POLICY = (
-    b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-    b"connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+_HEADERS = (
+    b"content-security-policy: default-src 'none'; script-src 'self'; style-src 'self'; "
+    b"img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'self'; "
+    b"frame-ancestors 'none'\r\n"
+    b"x-content-type-options: nosniff\r\n"
+    b"referrer-policy: no-referrer\r\n"
+    b"cache-control: no-cache\r\n"
 )
 
-Headers = list[tuple[bytes, bytes]]
 
-
-def explorer() -> dict[str, tuple[Headers, bytes]]:
-    """The headers and content of each, by its path in a URL."""
+def explorer() -> dict[bytes, Response]:
+    """By path in a URL."""
     found = {}
     for file in _FOLDER.glob("*"):
         if file.suffix in _TYPES:
-            headers = [
-                (b"content-type", _TYPES[file.suffix]),
-                (b"content-security-policy", _POLICY),
-                (b"x-content-type-options", b"nosniff"),
-                (b"referrer-policy", b"no-referrer"),
-                (b"cache-control", b"no-cache"),
-            ]
             path = "/" if file.name == "index.html" else f"/explorer/{file.name}"
-            found[path] = headers, file.read_bytes()
+            headers = b"content-type: %b\r\n%b" % (_TYPES[file.suffix], _HEADERS)
+            found[path.encode()] = Response(200, headers, file.read_bytes())
     return found

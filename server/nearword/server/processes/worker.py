@@ -19,8 +19,9 @@ from nearword.server.config import Config
 from nearword.server.dispatcher import Dispatcher
 from nearword.server.grpc import listeners
 from nearword.server.grpc.streams import Streams
+from nearword.server.http.listener import Listener
 from nearword.server.metrics import Metrics
-from nearword.server.processes import signals
+from nearword.server.processes import heap, signals
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1 import wire
 
@@ -61,17 +62,14 @@ class _Worker:
             _warm(index)
             metrics.serving(name, index.version_info.version)
         name = f"{server_name}/{os.getpid()}"
-        self._streams = Streams(
-            self._dispatcher, pb.Worker(name=name, server=server_name, count=config.workers)
-        )
+        self._worker = pb.Worker(name=name, server=server_name, count=config.workers)
+        self._streams = Streams(self._dispatcher, self._worker)
 
     async def serve(self, follow: Callable[[Use], None], ready: Callable[[], None]) -> None:
         stop = _stop_event()
         status = health.aio.HealthServicer()
         await status.set(wire.SERVICE, health_pb2.HealthCheckResponse.SERVING)
-        servers = [
-            listeners.for_queries(self._config, self._dispatcher, self._streams, self._metrics)
-        ]
+        servers = [listeners.for_queries(self._config, self._dispatcher, self._streams)]
         if self._config.health_address:
             servers.append(listeners.for_health(self._config, self._config.health_address))
         for server in servers:
@@ -79,10 +77,9 @@ class _Worker:
             await server.start()
         http = None
         if self._config.http_address:
-            from nearword.server.http.listener import Listener  # only then is uvicorn loaded
-
-            http = Listener(self._config, self._config.http_address, self._dispatcher)
-            await http.start()
+            http = Listener(self._config, self._dispatcher, self._worker)
+            await http.start(self._config.http_address)
+        heap.keep_trimmed()
         gc.freeze()  # keeps collections, which stop every call, short
         loop = asyncio.get_running_loop()
 
