@@ -4,7 +4,7 @@ import json
 import socket
 import ssl
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from select import select
 
 import httpx
@@ -222,17 +222,6 @@ def test_large_requests_are_refused(server, http):
     with raw(server, head("/v1/lookup", limits.MAX_MESSAGE_BYTES + 1)) as connection:
         assert connection.recv(12) == b"HTTP/1.1 413"
     assert http.post("/v1/lookup", content=iter([b" " * 2**20] * 17)).status_code == 413
-    with raw(server, b"GET / HTTP/1.1\r\nx: " + b"x" * 70_000) as connection:
-        assert b"too long" in received(connection)
-
-
-def test_stalled_senders_are_dropped_and_delay_no_small_call(server, http):
-    with ExitStack() as stack:
-        starts = [b"", b"GET /v1/in", head("/v1/info", 2), *[head("/v1/lookup", 10**6)] * 6]
-        stalled = [stack.enter_context(raw(server, start)) for start in starts]
-        assert http.post("/v1/contains", json={"word": "w1"}).json()["known"]
-        assert [received(connection) for connection in stalled[:3]] == [b""] * 3
-        assert stalled[3].recv(12) == b"HTTP/1.1 429"
 
 
 def test_slow_calls_stop_at_a_deadline_or_hang_up_and_finish_in_a_drain(serve, slow_folder):

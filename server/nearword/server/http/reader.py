@@ -40,7 +40,9 @@ class Reader:
             except httptools.HttpParserCallbackError as error:
                 raise error.__context__ or error from None
             except httptools.HttpParserInvalidURLError:
-                raise MalformedError("The address is invalid; percent-encode its values.") from None
+                raise MalformedError(
+                    "The address is invalid; percent-encode it as UTF-8."
+                ) from None
             except httptools.HttpParserError:
                 raise MalformedError("This is not valid HTTP/1.1. gRPC has its own port.") from None
         if self._buffered > _MAX_HEAD_BYTES:

@@ -1,0 +1,95 @@
+"""What gRPC callers can make a worker hold. `benchmarks/memory.py` measures it in megabytes."""
+
+import queue
+from collections import Counter
+
+import grpc
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nearword.client import Client
+from nearword.errors import InvalidQueryError, OverloadedError
+from nearword.server import parsing
+from nearword.server.budget import Budget
+from nearword.v1 import nearword_pb2 as pb
+from nearword.v1 import wire
+from nearword.v1.nearword_pb2_grpc import NearwordStub
+from tests.processes import wait_for
+
+MIB = 2**20
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(1, 40 * MIB)), max_size=60))
+def test_holds_stay_within_the_budget_and_all_return(holds):
+    budget, releases, by_peer = Budget(), [], Counter()
+    for peer, size in holds:
+        try:
+            releases.append(budget.hold(peer, size))
+            by_peer[peer] += size
+        except OverloadedError:
+            assert releases
+    assert budget.used == by_peer.total() <= 256 * MIB
+    assert max(by_peer.values(), default=0) <= 128 * MIB
+    for release in releases * 2:
+        release()
+    assert budget.used == 0
+
+
+@given(st.lists(st.text(max_size=200), max_size=9), st.lists(st.text(max_size=3), max_size=9))
+def test_fields_are_counted_at_every_depth(terms, among):
+    request = pb.FindMostSimilarRequest(
+        positive=[{"word": f"w{word}", "weight": 1} for word in terms],
+        options={"among": {"words": among}},
+        k=300,
+        index="x" * 200,
+    )
+    data, fields = request.SerializeToString(), 3 * len(terms) + len(among) + 4
+    assert parsing.parse(type(request), data, fields) == request
+    with pytest.raises(InvalidQueryError, match="items and fields"):
+        parsing.parse(type(request), data, fields - 1)
+
+
+@given(st.binary(min_size=12))
+def test_no_bytes_crash_the_count(data):
+    try:
+        parsed = parsing.parse(pb.FindMostSimilarRequest, data, 5)
+    except InvalidQueryError:
+        return
+    assert parsed == pb.FindMostSimilarRequest.FromString(data)
+
+
+def test_countless_empty_items_are_refused_unparsed(server):
+    data = b"\x0a\x00" * 2_000_001
+    with server.channel() as channel:
+        with pytest.raises(grpc.RpcError, match="2,000,000 items"):
+            channel.unary_unary(f"/{wire.SERVICE}/BatchSolveAnalogy")(data, 60)
+        with pytest.raises(grpc.RpcError, match="8,000 items"):
+            list(channel.stream_stream(f"/{wire.SERVICE}/StreamCalls")(iter([data]), 60))
+
+
+def test_a_stream_that_never_reads_holds_only_its_share(serve, slow_folder):
+    server = serve(slow_folder, "--metrics-address", "127.0.0.1:0")
+    request = pb.GetVectorsRequest(words=["w1"] * 7800)  # 4 MB of vectors
+    call = pb.Call(method="GetVectors", request=request.SerializeToString())
+    outbox = queue.SimpleQueue()
+    outbox.put(pb.StreamCallsRequest(calls=[call] * 60))
+    with server.channel(("grpc.http2.bdp_probe", 0)) as channel, server.channel() as other:
+        stalled = NearwordStub(channel).StreamCalls(iter(outbox.get, None), 60)
+        wait_for(lambda: server.metric("nearword_calls_total") == 60)
+        assert 10 < server.metric("nearword_calls_total", status="OK") < 20
+        with Client(server.address) as client:
+            assert client.vectors(["w1"] * 7800).shape == (7800, 128)
+        stalled.cancel()
+        outbox.put(None)
+        # Were any of these still counted once read, the later ones would be refused.
+        for stub in (NearwordStub(other), NearwordStub(channel)):
+            assert {len(stub.GetVectors(request, 60).values) for _ in range(20)} == {7800 * 512}
+
+
+def test_the_scheme_of_a_token_is_in_any_case(serve, folder):
+    with serve(folder, env={"NEARWORD_TOKEN": "Secret"}).channel() as channel:
+        ask = NearwordStub(channel).GetInfo
+        assert ask(pb.GetInfoRequest(), 60, [("authorization", "bearer Secret")]).size == 3000
+        with pytest.raises(grpc.RpcError, match="token"):
+            ask(pb.GetInfoRequest(), 60, [("authorization", "Bearer secret")])
