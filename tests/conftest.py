@@ -75,7 +75,9 @@ def server(folder):
         yield running
 
 
-@pytest.fixture(scope="session", params=["Index", "Client", "AsyncClient", "HTTP"])
+@pytest.fixture(
+    scope="session", params=["Index", "Client", "AsyncClient", "HTTP", "Connect", "AsyncConnect"]
+)
 def words(request, folder, server):
     with interface(request.param, folder, server) as opened:
         yield opened

@@ -15,8 +15,9 @@ CLIENT = ROOT / "client"
 ANALOGY = """
 import sys
 from nearword.client import Client
-with Client(sys.argv[1], timeout=60) as client:
-    print(ascii(client.analogy(*sys.argv[2:], k=1)[0].word))
+for address in sys.argv[1:3]:
+    with Client(address, timeout=60) as client:
+        print(ascii(client.analogy(*sys.argv[3:], k=1)[0].word))
 """
 
 
@@ -38,12 +39,12 @@ def project(folder):
 
 @pytest.fixture
 def question(server, oracle):
-    return [server.address, *oracle.words[:3]]
+    return [server.address, f"http://{server.started['http_address']}", *oracle.words[:3]]
 
 
 @pytest.fixture
 def expected(folder, oracle):
-    return ascii(Index.open(folder).analogy(*oracle.words[:3], k=1)[0].word) + "\n"
+    return 2 * (ascii(Index.open(folder).analogy(*oracle.words[:3], k=1)[0].word) + "\n")
 
 
 def test_both_distributions_have_one_version_and_the_same_floors():

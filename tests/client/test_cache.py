@@ -10,7 +10,7 @@ import pytest
 from nearword.client import AsyncClient, Client, cache, calls
 from nearword.errors import ConfigurationError, InvalidQueryError, UnknownIndexError
 from nearword.index_builder import build
-from tests.conftest import Awaited
+from tests.client.conftest import HTTP
 from tests.oracle import sample
 from tests.processes import wait_for
 
@@ -37,12 +37,9 @@ def sent(monkeypatch, clock):
     return methods
 
 
-@pytest.fixture(params=[Client, AsyncClient])
-def client(request, server):
-    made = request.param(server.address, cache=3)
-    made = made if request.param is Client else Awaited(made)
-    yield made
-    made.close()
+@pytest.fixture
+def client(connect, address):
+    return connect(address, cache=3)
 
 
 def test_callers_cannot_change_what_is_cached(client, sent):
@@ -87,8 +84,8 @@ def test_what_is_not_cached(client, sent):
     assert cache.Cache(3).slot("", "neighbours", ("a",), {"among_set": "fruit"}) is None
 
 
-def test_a_cached_answer_hides_no_error(server, clock):
-    with Client(server.address, cache=10) as client:
+def test_a_cached_answer_hides_no_error(address, clock):
+    with Client(address, cache=10) as client:
         client.neighbours("apple", 2)
         with pytest.raises(InvalidQueryError):
             client.neighbours("apple", 2.0)
@@ -98,10 +95,10 @@ def test_a_cached_answer_hides_no_error(server, clock):
         client.neighbours("apple", 2)
 
 
-def test_a_rebuild_shows(tmp_path, serve):
+def test_a_rebuild_shows(tmp_path, serve, way):
     words, vectors = sample(50, 4)
     build((words, vectors), tmp_path)
-    with Client(serve(tmp_path, "--workers", "1").address, cache=10) as client:
+    with Client(way.address(serve(tmp_path, *HTTP, "--workers", "1")), cache=10) as client:
         old = client.vectors(words[:1])
         build((words, -vectors), tmp_path)
         wait_for(lambda: client.info().version == 2)
@@ -114,8 +111,8 @@ def test_a_bad_size_is_refused(size):
         Client(cache=size)
 
 
-def test_a_pickle_keeps_the_arguments_of_a_view(server, sent):
-    with Client(iter([server.address]), cache=5) as client:
+def test_a_pickle_keeps_the_arguments_of_a_view(address, sent):
+    with Client(iter([address]), cache=5) as client:
         expected = client.neighbours("apple")
         data = pickle.dumps(client.with_timeout(7))
         other = pickle.dumps(client.with_index("other"))
@@ -124,7 +121,7 @@ def test_a_pickle_keeps_the_arguments_of_a_view(server, sent):
         assert (len(sent), copy._calls.timeout) == (2, 7)
     with pickle.loads(other) as copy, pytest.raises(UnknownIndexError):
         copy.info()
-    assert asyncio.run(pickle.loads(pickle.dumps(AsyncClient(server.address))).contains("apple"))
+    assert asyncio.run(pickle.loads(pickle.dumps(AsyncClient(address))).contains("apple"))
 
 
 def test_a_token_is_pickled_only_if_asked():

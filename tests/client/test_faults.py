@@ -1,6 +1,7 @@
 """What a client rides out: silent connections, DNS outages, overload, gevent and odd paths."""
 
 import asyncio
+import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,11 +12,12 @@ import numpy as np
 import pytest
 
 from nearword.client import AsyncClient, Client
-from nearword.errors import UnknownWordError
+from nearword.errors import UnavailableError, UnknownWordError
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1 import wire
+from tests.client.conftest import HTTP
 from tests.client.test_client import python
-from tests.processes import Load, wait_for
+from tests.processes import Load, free_port, wait_for
 from tests.proxy import Proxy
 
 GEVENT = """
@@ -35,20 +37,32 @@ print(sum(len(job.get()) for job in jobs))
 """
 
 
-@pytest.mark.parametrize("idle_seconds", [0, 4])
-def test_a_silent_connection_is_replaced(server, idle_seconds):
-    with Proxy(server.address) as proxy, Client(proxy.address, timeout=5) as client:
+@pytest.mark.parametrize(("way", "idle"), [("grpc", 0), ("grpc", 4), ("http", 0)], indirect=["way"])
+def test_a_silent_connection_is_replaced(server, way, idle):
+    with Proxy(way.port(server)) as proxy, Client(way.address(proxy.address), timeout=5) as client:
         assert client.contains("w1")
-        time.sleep(idle_seconds)  # long enough for the pings to pause
+        time.sleep(idle)  # long enough for gRPC's pings to pause
         proxy.silence()
         assert client.contains("w1")
 
 
-def test_batches_outlive_one_silent_replica_of_three(server):
+def test_many_silent_connections_are_replaced_together(server, way):
+    async def ask(proxy):
+        async with AsyncClient(way.address(proxy.address), timeout=5) as client:
+            await asyncio.gather(*(client.contains("w1") for _ in range(10)))
+            proxy.silence()
+            assert await client.contains("w1")
+            assert all([await client.with_timeout(2).contains("w1") for _ in range(10)])
+
+    with Proxy(way.port(server)) as proxy:
+        asyncio.run(ask(proxy))
+
+
+def test_batches_outlive_one_silent_replica_of_three(server, way):
     with (
-        Proxy(server.address) as first,
-        Proxy(server.address) as second,
-        Client([first.address, second.address, server.address], timeout=5) as client,
+        Proxy(way.port(server)) as first,
+        Proxy(way.port(server)) as second,
+        Client(map(way.address, [first.address, second.address, server]), timeout=5) as client,
         Load(lambda: client.similarity_many([("w1", "w2")] * 3000)[-1], 1) as load,
     ):
         first.silence()
@@ -109,27 +123,63 @@ def test_pings_watch_a_long_call_without_offending_a_strict_server():
         assert call.result()
 
 
+def test_a_name_is_followed_through_an_outage_and_to_new_replicas(serve, folder, way, resolver):
+    grpc_port, http_port = free_port(), free_port()
+    options = "--http-host", "words.test", "--metrics-address", "127.0.0.1:0"
+    old, new = (
+        serve(folder, *options, f"--http-address={ip}:{http_port}", address=f"{ip}:{grpc_port}")
+        for ip in ("127.0.0.1", "127.0.0.2")
+    )
+    with Client(way.address(old).replace("127.0.0.1", "words.test")) as client:
+        with pytest.raises(UnavailableError, match="no name resolves"):
+            client.with_timeout(0.2).info()
+        resolver["words.test"] = ["127.0.0.1"]
+        with Load(lambda: client.contains("w1"), 1) as load:
+            resolver["words.test"] = ["127.0.0.1", "127.0.0.2"]
+            wait_for(lambda: new.metric("nearword_calls_total") > 20)
+            old.stop()
+            load.goes_on()
+    assert load.errors == []
+
+
+def test_a_lookup_that_hangs_does_not_outlast_the_deadline(way, connect, resolver):
+    over = threading.Event()
+    resolver["words.test"] = lambda: over.wait() and []
+    with pytest.raises(UnavailableError):
+        connect([way.address("words.test:1")] * 2, timeout=0.1).info()
+    over.set()
+
+
+def test_ipv6(serve, folder, way):
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        pytest.skip("this machine has no IPv6 loopback")
+    with Client(way.address(serve(folder, "--http-address=[::1]:0", address="[::1]:0"))) as client:
+        assert client.contains("w1")
+
+
 @pytest.mark.parametrize("order", ["patched first", "imported first"])
-def test_under_gevent(server, order):
-    assert python(GEVENT, server.address, order) == "12\n3000\n"
+def test_under_gevent(address, order):
+    assert python(GEVENT, address, order) == "12\n3000\n"
 
 
-def test_a_batch_makes_each_request_only_when_it_sends_it(server, monkeypatch):
+def test_a_batch_makes_each_request_only_when_it_sends_it(address, monkeypatch):
     made, make = [], pb.BatchFindNeighboursRequest
     monkeypatch.setattr(
         pb, "BatchFindNeighboursRequest", lambda **fields: made.append(1) or make(**fields)
     )
-    with Client(server.address) as client, pytest.raises(UnknownWordError):
+    with Client(address) as client, pytest.raises(UnknownWordError):
         client.neighbours_many(["w1"] * 50_000, among=["no such word"])
     assert 0 < len(made) < 10  # of 500 parts
 
 
-def test_calls_wait_their_turn_at_a_busy_server(serve, folder, oracle):
-    server = serve(folder, "--max-pending", 8, "--metrics-address", "127.0.0.1:0")
+def test_calls_wait_their_turn_at_a_busy_server(serve, folder, oracle, way):
+    server = serve(folder, *HTTP, "--max-pending", 8, "--metrics-address", "127.0.0.1:0")
     words = oracle.words[1000:1100]
 
     async def burst():
-        async with AsyncClient(server.address, timeout=30) as client:
+        async with AsyncClient(way.address(server), timeout=30) as client:
             return await asyncio.gather(*(client.vectors(words) for _ in range(300)))
 
     for found in asyncio.run(burst()):

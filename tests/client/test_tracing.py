@@ -43,17 +43,19 @@ print(json.dumps([json.loads(span.to_json()) for span in spans]))
 """
 
 
-def test_each_query_is_one_span_without_words_and_streams_end_cleanly(server):
+def test_each_query_is_one_span_without_words_and_streams_end_cleanly(server, way, address):
     done = subprocess.run(
-        [sys.executable, "-c", PROGRAM, server.address], capture_output=True, text=True, timeout=60
+        [sys.executable, "-c", PROGRAM, address], capture_output=True, text=True, timeout=60
     )
     assert (done.returncode, done.stderr) == (0, "")
     assert "italy" not in done.stdout
     assert "zzsecret" not in done.stdout
     spans = json.loads(done.stdout)
     streams = [span for span in spans if span["name"].endswith("/StreamCalls")]
-    assert {span["attributes"]["rpc.grpc.status_code"] for span in streams} == {0}
-    assert {span["status"]["status_code"] for span in streams} == {"UNSET"}
+    endings = {
+        (s["attributes"]["rpc.grpc.status_code"], s["status"]["status_code"]) for s in streams
+    }
+    assert endings == (set() if way.is_http else {(0, "UNSET")})
     queries = [span for span in spans if span not in streams]
     assert {span["kind"] for span in queries} == {"SpanKind.CLIENT"}
     found = [span["attributes"] for span in queries]
@@ -64,6 +66,9 @@ def test_each_query_is_one_span_without_words_and_streams_end_cleanly(server):
         ("similarity", "UnknownWordError"),
         ("contains", None),
     ]
-    with Client(server.address) as client:
+    assert {(a["rpc.system.name"], f"{a['server.address']}:{a['server.port']}") for a in found} == {
+        ("connectrpc" if way.is_http else "grpc", way.port(server))
+    }
+    with Client(address) as client:
         [(name, info)] = client.indexes().items()
     assert {(a["nearword.index"], a["nearword.version"]) for a in found} == {(name, info.version)}

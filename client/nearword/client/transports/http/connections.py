@@ -57,19 +57,25 @@ class Connection(ABC):
         except (ConnectionError, httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
             self.error = error
 
-    # httptools calls these three.
+    # httptools calls these four.
+
+    def on_message_begin(self) -> None:
+        """A second answer to one request must never be taken for the next request's."""
+        self.reusable = False
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        self.headers[name.lower()] = value
+        if not self.status:
+            self.headers[name.lower()] = value
 
     def on_body(self, data: bytes) -> None:
-        self.body.append(data)
+        if not self.status:
+            self.body.append(data)
 
     def on_message_complete(self) -> None:
         assert self._parser
-        # After an answer that nobody asked for, later ones could be taken for another's.
-        self.reusable = not self.status and self._parser.should_keep_alive()
-        self.status = self._parser.get_status_code()
+        if not self.status:
+            self.status = self._parser.get_status_code()
+            self.reusable = self._parser.should_keep_alive()
 
 
 class BlockingConnection(Connection):
