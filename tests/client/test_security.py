@@ -40,7 +40,7 @@ def good(pem):
 def test_small_and_large_calls(way, connect, secure, good):
     address = way.address(secure, tls=True)
     client = connect([address, address], **good)
-    assert len(client.neighbours("w1", exclude=[f"x{n}" for n in range(100_000)])) == 10
+    assert len(client.neighbours("w1", exclude=["w2"] * 200_000)) == 10
     assert client.vectors(["w1"] * 5000).shape == (5000, 24)
     assert connect(address, **good, tls_server_name="words.example").contains("w1")
 
