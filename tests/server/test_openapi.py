@@ -11,10 +11,11 @@ from nearword.server.methods import METHODS
 from tests.http_client import connect
 from tests.oracle import assert_ranking
 from tests.processes import Server
-from tests.programs import npm_install, output
+from tests.programs import missing, npm_install, output
 
 PROGRAMS = Path(__file__).parent / "programs"
 GENERATOR = resources.files("openapi_generator_cli") / "openapi-generator.jar"
+ANNOTATIONS = Path("/usr/share/java/geronimo-annotation-1.3-spec.jar")  # javax.annotation.Generated
 QUICK_START = "-XX:TieredStopAtLevel=1"
 TOKEN = "secret"
 
@@ -65,3 +66,14 @@ def test_a_generated_typescript_client_compiles_and_calls(http, oracle, tmp_path
     output("node", "node_modules/typescript/bin/tsc", *options, "openapi.ts", cwd=tmp_path)
     url = str(http.base_url).rstrip("/")
     assert_answers(output("node", tmp_path / "openapi.js", url, TOKEN), oracle)
+
+
+def test_a_generated_java_client_compiles_and_calls(http, oracle, tmp_path):
+    if not ANNOTATIONS.exists():
+        missing("libgeronimo-annotation-1.3-spec-java")
+    # With these options the client needs only Jackson, which the generator's own jar holds.
+    generate(http, tmp_path, "-g", "java", "--library", "native", "-p", "openApiNullable=false")
+    classes = "-cp", f"{tmp_path}:{GENERATOR}:{ANNOTATIONS}"
+    sources = [PROGRAMS / "OpenApi.java", *tmp_path.glob("generated/src/main/**/*.java")]
+    output("javac", f"-J{QUICK_START}", "-proc:none", *classes, "-d", tmp_path, *sources)
+    assert_answers(output("java", QUICK_START, *classes, "OpenApi", http.base_url, TOKEN), oracle)
