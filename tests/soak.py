@@ -1,19 +1,26 @@
-"""`make soak`: mixed queries, bad requests, swaps, copies and faults, checked by an oracle."""
+"""`make soak`: mixed queries, bad requests, swaps, copies and faults, checked by an oracle.
+
+`Client` and `AsyncClient` each call over gRPC and over HTTP, directly and through a proxy.
+"""
 
 import argparse
+import asyncio
 import itertools
 import random
 import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from statistics import mean, median
 
 import grpc
+import httpx
 import numpy as np
 import psutil
 import pytest
@@ -29,25 +36,58 @@ from tests.proxy import Proxy
 
 SIZE, DIMENSION = 40_000, 128
 MEMORY_GROWTH = 30e6
+RAW_METHOD, GARBAGE = "/nearword.v1.Nearword/SolveAnalogy", b"\xff" * 9
+
+
+class OnLoop:
+    """An AsyncClient whose calls are tasks of one lasting event loop, as in a service.
+
+    `Awaited` starts a loop for each call instead, so its calls never share a loop.
+    """
+
+    def __init__(self, client):
+        self._client, self._loop = client, asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+
+    def __getattr__(self, name):
+        def call(*args, **kwargs):
+            query = getattr(self._client, name)(*args, **kwargs)
+            return asyncio.run_coroutine_threadsafe(query, self._loop).result(60)
+
+        return call
 
 
 class Traffic:
     """Each call raises unless its whole answer fits one of the two data sets."""
 
-    def __init__(self, server, proxy, oracles):
-        self.oracles, self.recalls = oracles, []
-        self.clients = [
-            kind(address)
-            for kind in (Client, lambda address: Awaited(AsyncClient(address)))
-            for address in (server.address, proxy.address)
-        ]
-        self.raw = server.channel().unary_unary("/nearword.v1.Nearword/SolveAnalogy")
+    def __init__(self, server, proxies, oracles):
+        self.oracles, self.recalls = oracles, defaultdict(list)
+        http_address = server.started["http_address"]
+        addresses = {
+            "gRPC": [server.address, proxies["gRPC"].address],
+            "HTTP": [f"http://{http_address}", f"http://{proxies['HTTP'].address}"],
+        }
+        self.clients = {}
+        for transport, both in addresses.items():
+            self.clients[transport, "Client"] = [Client(address) for address in both]
+            self.clients[transport, "AsyncClient"] = [
+                awaited(AsyncClient(address)) for address in both for awaited in (Awaited, OnLoop)
+            ]
+        self.raw_grpc = server.channel().unary_unary(RAW_METHOD)
+        self.raw_http = httpx.Client(base_url=f"http://{http_address}", trust_env=False, timeout=20)
         self.kinds = [self.similarity] * 8 + [self.approximate, self.scan, self.batch, self.bad]
 
     def __call__(self):
-        kind = random.choice(self.kinds)
-        kind(random.choice(self.clients), *random.sample(self.oracles[0].words, 3))
-        return kind.__name__
+        way, kind = random.choice(list(self.clients)), random.choice(self.kinds)
+        try:
+            found = kind(random.choice(self.clients[way]), *random.sample(self.oracles[0].words, 3))
+        except pytest.fail.Exception as failure:  # not an Exception, so Load would miss it
+            raise AssertionError(f"{way}: {failure}") from failure
+        except Exception as error:
+            raise AssertionError(f"{way}, {kind.__name__}: {error!r}") from error
+        if kind == self.approximate:
+            self.recalls[way].append(found)
+        return way
 
     def which(self, word, other, score):
         """The oracle that gives this cosine."""
@@ -61,7 +101,7 @@ class Traffic:
     def approximate(self, client, a, *_):
         found = client.neighbours(a)
         (oracle,) = {self.which(a, *neighbour) for neighbour in found}
-        self.recalls.append(recall(found, oracle.neighbours(a)))
+        return recall(found, oracle.neighbours(a))
 
     def scan(self, client, *triple):
         method = random.choice(["add", "mul"])
@@ -80,7 +120,12 @@ class Traffic:
         with pytest.raises(InvalidQueryError):
             client.neighbours(a, 10**6)
         with pytest.raises(grpc.RpcError, match=r"INVALID_ARGUMENT|UNAVAILABLE"):
-            self.raw(b"\xff" * 9, 20)
+            self.raw_grpc(GARBAGE, 20)
+        # Like UNAVAILABLE above: with no retry, a call is lost if its worker is harmed.
+        with suppress(httpx.NetworkError, httpx.RemoteProtocolError):
+            headers = {"content-type": "application/proto"}
+            reply = self.raw_http.post(RAW_METHOD, content=GARBAGE, headers=headers)
+            assert reply.json()["code"] in ("invalid_argument", "unavailable")
 
 
 def soak(root, seconds):
@@ -115,11 +160,14 @@ def soak(root, seconds):
         ]
     )
     exact()
+    ports = "--http-address", "127.0.0.1:0", "--metrics-address", "127.0.0.1:0"
     with (
-        Server(index, "--workers", 2, "--metrics-address", "127.0.0.1:0") as server,
-        Proxy(server.address) as proxy,
+        Server(index, "--workers", 2, *ports) as server,
+        Proxy(server.address) as grpc_proxy,
+        Proxy(server.started["http_address"]) as http_proxy,
     ):
-        traffic, survivor = Traffic(server, proxy, oracles), server.workers()[0]
+        traffic = Traffic(server, {"gRPC": grpc_proxy, "HTTP": http_proxy}, oracles)
+        survivor = server.workers()[0]
         end = time.time() + seconds
 
         def replace_worker(harm):
@@ -128,10 +176,14 @@ def soak(root, seconds):
             harm(worker)
             wait_for(lambda: len(server.events("worker_replaced")) > replaced)
 
+        def silence():
+            grpc_proxy.silence()
+            http_proxy.silence()
+
         faults = itertools.cycle(
             [
                 partial(replace_worker, psutil.Process.kill),
-                proxy.silence,
+                silence,
                 partial(replace_worker, psutil.Process.suspend),
             ]
         )
@@ -151,11 +203,15 @@ def soak(root, seconds):
                     usage = process.memory_info()
                     memory[name].append(usage.rss - usage.shared)
         kills = len(server.events("worker_died"))
-        print(f"{dict(Counter(load.results))}, {swaps} swaps and faults, {kills} workers lost")
+        print(f"{swaps} swaps and faults, {kills} workers lost")
 
     problems = [repr(error) for error in load.errors[:5]] + server.events("call_failed")
-    print(f"calls lost or wrong: {len(load.errors)}; recall {mean(traffic.recalls):.4f}")
-    problems += ["recall"] * (mean(traffic.recalls) < 0.99)
+    print(f"calls lost or wrong: {len(load.errors)}")
+    calls = Counter(load.results)
+    for way in traffic.clients:
+        name, reached = "{1} over {0}".format(*way), mean(traffic.recalls[way] or [0])
+        print(f"{name}: {calls[way]} calls, recall {reached:.4f}")
+        problems += [f"recall of {name}"] * (reached < 0.99)
     for name, sizes in memory.items():
         quarter = max(1, len(sizes) // 4)
         early, late = median(sizes[quarter : 2 * quarter] or sizes), median(sizes[-quarter:])
