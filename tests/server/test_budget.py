@@ -29,8 +29,8 @@ def test_holds_stay_within_the_budget_and_all_return(holds):
             by_peer[peer] += size
         except OverloadedError:
             assert releases
-    assert budget.used == by_peer.total() <= 256 * MIB
-    assert max(by_peer.values(), default=0) <= 128 * MIB
+    assert budget.used == by_peer.total() <= 224 * MIB
+    assert max(by_peer.values(), default=0) <= 112 * MIB
     for release in releases * 2:
         release()
     assert budget.used == 0

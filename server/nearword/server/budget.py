@@ -15,7 +15,7 @@ SMALL_BYTES = 2**14
 MAX_RECEIVING = 8
 SLOW_RECEIVE_SECONDS = 5
 
-_MAX_BYTES = 256 * 2**20
+_MAX_BYTES = 224 * 2**20
 _MAX_BYTES_PER_PEER = _MAX_BYTES // 2
 # A message may take only this share of what is free. So large messages that nobody reads can
 # never leave smaller ones without room.

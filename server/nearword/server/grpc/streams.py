@@ -22,8 +22,9 @@ from nearword.v1 import nearword_pb2 as pb
 _TURN_SECONDS = 0.002
 _TURN_BYTES = 2**16
 _MAX_FIELDS = 8 * limits.MAX_CALLS_PER_MESSAGE
-_MAX_ARRIVING_BYTES = 160 * 2**20
-_WATCH_SECONDS = 0.05
+_MAX_ARRIVING_BYTES = 128 * 2**20
+_SPARED = 4
+_WATCH_SECONDS = 0.02
 _CODECS = {
     name: unary.codec(name)._replace(encode_error=pb.Error.SerializeToString)
     for name in (*METHODS, "unknown")
@@ -68,7 +69,7 @@ class Streams:
         """Streams cannot take turns to be read, as unary calls do, because most of them are idle.
         And gRPC shows nothing of a message until all of it has come. So watch the process's memory,
         and if it grows by more than the budget explains, end the streams that may be receiving.
-        Their clients send again. A few are spared, so that some message always gets through.
+        Their clients send again.
         """
         process = psutil.Process()
 
@@ -81,14 +82,20 @@ class Streams:
             await asyncio.sleep(_WATCH_SECONDS)
             lowest = min(lowest, now := uncounted())
             if now - lowest > _MAX_ARRIVING_BYTES:
-                lowest, recently = now, time.monotonic() - SLOW_RECEIVE_SECONDS
-                recent = [stream for stream in self._open if stream.reading_since > recently]
-                recent.sort(key=lambda stream: stream.reading_since)
-                for stream in self._open.difference(recent[:MAX_RECEIVING]):
-                    stream.end_if_idle(
-                        errors.OverloadedError("too many large messages are arriving")
-                    )
+                lowest = now
+                for stream in self._to_end():
+                    stream.end_if_idle(errors.OverloadedError("too many large messages arrive"))
         self._watcher = None
+
+    def _to_end(self) -> list["_Stream"]:
+        """A few are spared, so that some message always gets through. So are those whose last
+        message was small, while there are others to blame.
+        """
+        recently = time.monotonic() - SLOW_RECEIVE_SECONDS
+        reading = [stream for stream in self._open if stream.reading_since]
+        reading.sort(key=lambda stream: (stream.reading_since < recently, stream.reading_since))
+        rest = reading[_SPARED:]
+        return [stream for stream in rest if not stream.last_was_small] or rest
 
 
 class _Stream:
@@ -103,6 +110,7 @@ class _Stream:
         self.lifetime = asyncio.timeout(None)
         self.reading_since = 0.0
         """When it began to wait for the next message, or 0 while it is not waiting."""
+        self.last_was_small = False
         self.refusal: pb.Error | None = None
 
     def end_if_idle(self, cause: errors.NearwordError | None) -> None:
@@ -147,9 +155,12 @@ class _Stream:
         if len(calls) > limits.MAX_CALLS_PER_MESSAGE:
             limit = limits.MAX_CALLS_PER_MESSAGE
             raise errors.InvalidQueryError(f"the limit is {limit:,} calls a message")
+        size = len(data)
+        self.last_was_small = size <= _TURN_BYTES
+        del data
         try:
-            if len(data) > SMALL_BYTES:
-                self._held.append(self._dispatcher.budget.hold(self._peer, 2 * len(data)))
+            if size > SMALL_BYTES:
+                self._held.append(self._dispatcher.budget.hold(self._peer, size))
             await self._answer(calls[:])
         finally:
             while self._held:
