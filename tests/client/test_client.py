@@ -211,3 +211,15 @@ def test_more_batches_at_once_than_there_are_connections(address):
 def test_the_command_line_takes_either_address(address):
     done = run("similarity", "w1", "w1", "--server", address)
     assert (done.returncode, float(done.stdout)) == (0, 1)
+
+
+def test_closing_leaves_the_loop_running(monkeypatch):
+    client, ran, seen = AsyncClient(), threading.Event(), []
+    monkeypatch.setattr(client._calls.session.transport, "close", lambda: seen.append(ran.wait(5)))
+
+    async def close():
+        asyncio.get_running_loop().call_soon(ran.set)
+        await client.close()
+
+    asyncio.run(close())
+    assert seen == [True]

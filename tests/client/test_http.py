@@ -14,7 +14,14 @@ import pytest
 from nearword.client import AsyncClient, Client
 from nearword.client.transports import http as transport
 from nearword.client.transports.http import pool
-from nearword.errors import ConfigurationError, DeadlineExceededError, UnavailableError
+from nearword.errors import (
+    AuthenticationError,
+    ConfigurationError,
+    DeadlineExceededError,
+    InvalidQueryError,
+    ServerError,
+    UnavailableError,
+)
 from nearword.v1 import nearword_pb2 as pb
 from tests.processes import wait_for
 
@@ -94,6 +101,43 @@ def test_a_proxys_errors_are_retried(connect):
         assert client.odd_one_out(["a"]) == "a"
         with pytest.raises(UnavailableError, match="503"):
             client.odd_one_out(["a"])
+
+
+@pytest.mark.parametrize(
+    ("status", "error"), [(401, AuthenticationError), (413, InvalidQueryError), (500, ServerError)]
+)
+def test_a_proxys_refusals_are_typed(status, error):
+    with scripted(lambda _: refusal(status)) as server, pytest.raises(error, match=str(status)):
+        Client(server.url).odd_one_out(["a"])
+
+
+def test_an_interim_answer_is_passed_over(connect):
+    with scripted(lambda word: b"HTTP/1.1 103 Early Hints\r\n\r\n" + answer(word)) as server:
+        assert connect(server.url).odd_one_out(["a"]) == "a"
+
+
+def test_large_calls_leave_connections_for_small_ones(monkeypatch):
+    monkeypatch.setattr(pool, "MAX_CALLS", 2)
+    over = threading.Event()
+    with (
+        scripted(lambda word: (word == "small" or over.wait(10)) and answer(word)) as server,
+        Client(server.url) as client,
+        ThreadPoolExecutor(4) as threads,
+    ):
+        large = threads.map(client.odd_one_out, [["large"] * 10_000] * 4)
+        wait_for(lambda: len(server.peers) == 2)
+        assert client.with_timeout(2).odd_one_out(["small"]) == "small"
+        over.set()
+        assert list(large) == ["large"] * 4
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_loop_can_be_used_again_after_its_generators_were_closed():
+    with scripted(answer) as server, asyncio.Runner() as runner:
+        client = AsyncClient(server.url)
+        for word in "ab":
+            assert runner.run(client.odd_one_out([word])) == word
+            runner.run(runner.get_loop().shutdown_asyncgens())
 
 
 @pytest.mark.parametrize("status", [200, 404])

@@ -26,6 +26,7 @@ from nearword.v1 import nearword_pb2 as pb
 _SILENCE_SECONDS = 3
 _TURN_SECONDS = 0.01  # how long to listen to each of two connections
 _RETRIED_STATUSES = {408, 429, 502, 503, 504}
+_PROXY_ERRORS = {401: "unauthenticated", 413: "invalid_argument", 500: "internal"}
 _CODES = {status.name.lower(): status.value[0] for status in StatusCode}
 _TEMPLATES = {
     method: f"POST /{wire.SERVICE}/{method} HTTP/1.1\r\nhost: %b\r\n%b".encode()
@@ -35,7 +36,8 @@ _TEMPLATES = {
 }
 
 # Each event loop has its own pools, and threads share theirs. Bulky calls have a pool apart.
-_Pools = dict[tuple[asyncio.AbstractEventLoop | None, bool], Pool]
+_Key = tuple[asyncio.AbstractEventLoop | None, bool]
+_Pools = dict[_Key, Pool]
 
 
 class HttpTransport:
@@ -46,7 +48,7 @@ class HttpTransport:
         self._token_line = f"{credentials.TOKEN_HEADER}: {token}\r\n".encode() if token else b""
         self._closed = False
         self._pools: _Pools = {}
-        self._closers: dict[Pool, AsyncIterator[None]] = {}
+        self._closers: dict[_Key, AsyncIterator[None]] = {}
         weakref.finalize(self, _close, self._pools)
         _transports.add(self)
 
@@ -75,17 +77,17 @@ class HttpTransport:
         _close(self._pools)
 
     async def _add_pool(self, loop: asyncio.AbstractEventLoop | None, bulky: bool) -> Pool:
-        for key, old in self._pools.copy().items():
+        for key in self._closers.copy():
             if key[0] and key[0].is_closed():
                 self._pools.pop(key, None)
-                self._closers.pop(old, None)
+                self._closers.pop(key, None)
         pool = self._pools.setdefault((loop, bulky), Pool(self._servers, self._tls, self._waiter))
         if self._closed:
             _close(self._pools)
             raise ConfigurationError(CLOSED)
         if loop:
-            self._closers[pool] = _close_with_loop(pool)
-            await anext(self._closers[pool])
+            closer = self._closers[loop, bulky] = _close_with_loop(self._pools, (loop, bulky), pool)
+            await anext(closer)
         return pool
 
 
@@ -156,8 +158,9 @@ def _reply(connection: Connection, name: str) -> pb.Reply:
         reply.error.CopyFrom(error)
     elif status in _RETRIED_STATUSES:
         raise ConnectionError(f"HTTP status {status}")
-    elif status == 401:
-        reply.error.code, reply.error.message = _CODES["unauthenticated"], f"{name} wants a token"
+    elif status in _PROXY_ERRORS:
+        reply.error.code = _CODES[_PROXY_ERRORS[status]]
+        reply.error.message = f"{name} answered with HTTP status {status}"
     else:
         raise ConfigurationError(
             f"{name} is not the HTTP port of a nearword server later than 0.2.0: it answered"
@@ -209,11 +212,13 @@ def _tls_context(servers: Servers) -> ssl.SSLContext:
     return context
 
 
-async def _close_with_loop(pool: Pool) -> AsyncIterator[None]:
+async def _close_with_loop(pools: _Pools, key: _Key, pool: Pool) -> AsyncIterator[None]:
     """A loop that ends closes its unfinished generators. It gives no other notice."""
     try:
         yield
     finally:
+        if pools.get(key) is pool:
+            del pools[key]
         pool.close()
 
 

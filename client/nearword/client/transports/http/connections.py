@@ -73,9 +73,9 @@ class Connection(ABC):
 
     def on_message_complete(self) -> None:
         assert self._parser
-        if not self.status:
-            self.status = self._parser.get_status_code()
-            self.reusable = self._parser.should_keep_alive()
+        status = self._parser.get_status_code()
+        if not self.status and status >= 200:  # a lower one is interim, and the answer follows
+            self.status, self.reusable = status, self._parser.should_keep_alive()
 
 
 class BlockingConnection(Connection):
