@@ -14,7 +14,7 @@ spec:
       securityContext: {runAsNonRoot: true, fsGroup: 10001}
       containers:
         - name: build
-          image: nearword:0.2.0
+          image: nearword:0.3.0
           args: [build, glove.6B.100d, /data/index]
           env:
             - {name: XDG_CACHE_HOME, value: /data/cache}

@@ -47,7 +47,7 @@ spec:
       securityContext: {runAsNonRoot: true, fsGroup: 10001}
       containers:
         - name: nearword
-          image: nearword:0.2.0
+          image: nearword:0.3.0
           args: [serve]
           env:
             - {name: NEARWORD_INDEX, value: /data/index}
