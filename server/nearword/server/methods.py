@@ -63,10 +63,9 @@ def _ranking(neighbours: list[Neighbour]) -> Fields:
 
 
 def _rankings(answers: list[list[Neighbour]], errors: dict[int, pb.Error]) -> Fields:
-    rankings = list(map(_ranking, answers))
-    for at, error in errors.items():
-        rankings.insert(at, {"error": error})
-    return {"rankings": rankings}
+    # A generator, so that the event loop gets the interpreter while protobuf reads the items.
+    ranked, places = map(_ranking, answers), range(len(answers) + len(errors))
+    return {"rankings": ({"error": errors[at]} if at in errors else next(ranked) for at in places)}
 
 
 def _lookups(lookups: list[Lookup]) -> Fields:

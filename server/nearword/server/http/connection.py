@@ -174,15 +174,17 @@ class Connection(asyncio.Protocol):
         self._wait()
 
     def _answer(self, request: Request, route: Route) -> None:
-        async def when_ready(answer: asyncio.Future[Reply]) -> None:
-            self._respond(request, route.response(await answer))
-
         answer = self._router.answer(route, request)
         if isinstance(answer, Response):
             self._respond(request, answer)
         else:
-            task = self._start(when_ready(answer))
+            task = self._start(self._respond_later(request, route, answer))
             task.add_done_callback(lambda _: abandon(answer) if task.cancelled() else None)
+
+    async def _respond_later(
+        self, request: Request, route: Route, answer: asyncio.Future[Reply]
+    ) -> None:
+        self._respond(request, route.response(await answer))
 
     def _respond(self, request: Request, response: Response) -> None:
         self._reader.requests.popleft()

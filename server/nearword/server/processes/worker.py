@@ -1,7 +1,6 @@
 """One process that answers calls: wires the parts together, serves, and drains when told to."""
 
 import asyncio
-import gc
 import multiprocessing
 import os
 import sys
@@ -79,8 +78,7 @@ class _Worker:
         if self._config.http_address:
             http = Listener(self._config, self._dispatcher, self._worker)
             await http.start(self._config.http_address)
-        heap.keep_trimmed()
-        gc.freeze()  # keeps collections, which stop every call, short
+        heap.manage()
         loop = asyncio.get_running_loop()
 
         def use(name: str, index: Index) -> None:
