@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
@@ -11,7 +12,7 @@ import psutil
 
 from nearword import errors
 from nearword.server import parsing
-from nearword.server.budget import MAX_RECEIVING, SLOW_RECEIVE_SECONDS, SMALL_BYTES
+from nearword.server.budget import SLOW_RECEIVE_SECONDS, SMALL_BYTES
 from nearword.server.dispatcher import Call, Dispatcher, Reply, abandon
 from nearword.server.grpc import unary
 from nearword.server.methods import METHODS
@@ -25,6 +26,7 @@ _MAX_FIELDS = 8 * limits.MAX_CALLS_PER_MESSAGE
 _MAX_ARRIVING_BYTES = 128 * 2**20
 _SPARED = 4
 _WATCH_SECONDS = 0.02
+_GROWTH_SECONDS = 10  # what lasts longer, such as a new word set, is no message
 _CODECS = {
     name: unary.codec(name)._replace(encode_error=pb.Error.SerializeToString)
     for name in (*METHODS, "unknown")
@@ -52,7 +54,7 @@ class Streams:
     async def _serve(self, _: object, context: Any) -> None:
         stream = _Stream(self._dispatcher, context)
         self._open.add(stream)
-        if len(self._open) > MAX_RECEIVING and not self._watcher:
+        if not self._watcher:
             self._watcher = asyncio.create_task(self._bound_arrivals())
         try:
             with suppress(TimeoutError):
@@ -72,30 +74,29 @@ class Streams:
         Their clients send again.
         """
         process = psutil.Process()
-
-        def uncounted() -> int:
-            memory = process.memory_info()
-            return int(memory.rss - getattr(memory, "shared", 0) - self._dispatcher.budget.used)
-
-        lowest = uncounted()
-        while len(self._open) > MAX_RECEIVING:
+        sizes = deque[tuple[float, int]]()  # recent times and sizes, rising: the first is the least
+        while self._open:
+            now, memory = time.monotonic(), process.memory_info()
+            size = memory.rss - getattr(memory, "shared", 0) - self._dispatcher.budget.used
+            while sizes and sizes[0][0] < now - _GROWTH_SECONDS:
+                sizes.popleft()
+            while sizes and sizes[-1][1] >= size:
+                sizes.pop()
+            sizes.append((now, size))
+            if (growth := size - sizes[0][1]) > _MAX_ARRIVING_BYTES:
+                self._end_receiving(whoever=growth > 3 * _MAX_ARRIVING_BYTES)
             await asyncio.sleep(_WATCH_SECONDS)
-            lowest = min(lowest, now := uncounted())
-            if now - lowest > _MAX_ARRIVING_BYTES:
-                lowest = now
-                for stream in self._to_end():
-                    stream.end_if_idle(errors.OverloadedError("too many large messages arrive"))
         self._watcher = None
 
-    def _to_end(self) -> list["_Stream"]:
-        """A few are spared, so that some message always gets through. So are those whose last
-        message was small, while there are others to blame.
+    def _end_receiving(self, whoever: bool) -> None:
+        """A few are spared, so that some message always gets through. So at first are those whose
+        last message was small.
         """
         recently = time.monotonic() - SLOW_RECEIVE_SECONDS
-        reading = [stream for stream in self._open if stream.reading_since]
-        reading.sort(key=lambda stream: (stream.reading_since < recently, stream.reading_since))
-        rest = reading[_SPARED:]
-        return [stream for stream in rest if not stream.last_was_small] or rest
+        suspects = [s for s in self._open if s.reading_since and (whoever or not s.last_was_small)]
+        suspects.sort(key=lambda stream: (stream.reading_since < recently, stream.reading_since))
+        for stream in suspects[_SPARED:]:
+            stream.end_if_idle(errors.OverloadedError("too many large messages are arriving"))
 
 
 class _Stream:
