@@ -58,6 +58,15 @@ def test_many_silent_connections_are_replaced_together(server, way):
         asyncio.run(ask(proxy))
 
 
+def test_silent_connections_to_several_workers_are_replaced_together(serve, folder):
+    server = serve(folder, "--workers", 3)
+    with Proxy(server.address) as proxy, Client(proxy.address, timeout=6) as client:
+        wait_for(lambda: client.contains("w1") and client._calls.session.transport.width() == 5)
+        time.sleep(4)  # long enough for gRPC's pings to pause
+        proxy.silence()
+        assert client.contains("w1")
+
+
 def test_batches_outlive_one_silent_replica_of_three(server, way):
     with (
         Proxy(way.port(server)) as first,

@@ -15,6 +15,7 @@ from nearword.v1 import nearword_pb2 as pb
 
 # A call's own errors travel in its reply, so the last three can only be a stream being reset.
 _BROKEN = {StatusCode.UNAVAILABLE, StatusCode.CANCELLED, StatusCode.INTERNAL, StatusCode.UNKNOWN}
+_SILENCE_SECONDS = 1  # a server that is reachable refuses or hangs up sooner
 
 
 class GrpcTransport:
@@ -26,7 +27,7 @@ class GrpcTransport:
 
     async def send(self, request: Request) -> "_Exchange":
         stream = self._balancer.private() if request.bulky else self._balancer.shared()
-        return _Exchange(stream, request, self._waiter(), self._name)
+        return _Exchange(stream, request, self._waiter(), self._balancer, self._name)
 
     def width(self) -> int:
         return 2 + self._balancer.width
@@ -36,8 +37,11 @@ class GrpcTransport:
 
 
 class _Exchange:
-    def __init__(self, stream: Stream, request: Request, waiter: Waiter, name: str) -> None:
+    def __init__(
+        self, stream: Stream, request: Request, waiter: Waiter, balancer: Balancer, name: str
+    ) -> None:
         self._stream, self._request, self._waiter, self._name = stream, request, waiter, name
+        self._balancer, self._sent = balancer, time.monotonic()
         self._number = stream.send(request, waiter)
 
     async def reply(self) -> pb.Reply:
@@ -54,6 +58,8 @@ class _Exchange:
                 f"{self._name} speaks HTTP/1.1, not gRPC; write it with http:// or https://"
             )
         if code in _BROKEN:
+            if time.monotonic() - max(self._sent, self._stream.last_heard) > _SILENCE_SECONDS:
+                self._balancer.distrust(self._sent)
             raise ConnectionError(details)
         return pb.Reply(error=pb.Error(code=code.value[0], message=f"{self._name}: {details}"))
 

@@ -73,6 +73,20 @@ class Balancer:
         """How many streams calls are spread over."""
         return len(self._streams)
 
+    def distrust(self, since: float) -> None:
+        """A connection was lost in silence. Others that were not heard since may be lost too, and
+        finding that out would cost a call seconds for each, so connect anew.
+        """
+        with self._channels_lock:
+            streams = self._open_streams()
+            heard = [stream.channel for stream in streams if stream.last_heard > since]
+            for channel in self._channels:
+                if channel not in heard:
+                    channel.target = ""  # no longer current
+            for stream in streams:
+                if stream.channel not in heard:
+                    stream.drain()
+
     def close(self) -> None:
         self._closed.set()
         with self._lock:

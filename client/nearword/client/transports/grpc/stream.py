@@ -75,7 +75,7 @@ class Stream:
         self._closed_idle = False
         self.worker: pb.Worker | None = None
         """Who is at the other end, once the server's first message has said so."""
-        self._last_heard = self.opened
+        self.last_heard = self.opened
         self._numbers = itertools.count()
         self._waiters: dict[int, Waiter] = {}
         self._reading = False
@@ -123,7 +123,7 @@ class Stream:
         outcome: pb.Reply | Broken | None = await waiter.get(deadline)
         if outcome is None:
             with self._lock:
-                silent = self._last_heard < started
+                silent = self.last_heard < started
             if silent:
                 self.drain()  # the worker may be stuck, so new calls should try another
         return outcome
@@ -233,7 +233,7 @@ class Stream:
 
     def _deliver(self, message: pb.StreamCallsResponse) -> None:
         with self._lock:
-            self._last_heard = time.monotonic()
+            self.last_heard = time.monotonic()
             if message.acknowledged:
                 self._permits.put(None)
             for reply in message.replies:
