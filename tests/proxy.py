@@ -28,9 +28,9 @@ class Proxy:
         self._acceptor.join()
         self._listener.close()
 
-    def silence(self):
+    def silence(self, and_next=0):
         """Existing connections stop forwarding, and stay open. New ones work."""
-        self._silent_up_to = self.connections
+        self._silent_up_to = self.connections + and_next
 
     def _accept(self):
         self._listener.settimeout(0.1)

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from nearword.client import AsyncClient, Client
+from nearword.client.transports import http
 from nearword.errors import UnavailableError, UnknownWordError
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1 import wire
@@ -64,6 +65,15 @@ def test_silent_connections_to_several_workers_are_replaced_together(serve, fold
         wait_for(lambda: client.contains("w1") and client._calls.session.transport.width() == 5)
         time.sleep(4)  # long enough for gRPC's pings to pause
         proxy.silence()
+        assert client.contains("w1")
+
+
+@pytest.mark.parametrize("way", ["http"], indirect=True)
+def test_a_call_whose_copy_meets_silence_too_is_sent_once_more(server, way, monkeypatch):
+    monkeypatch.setattr(http, "_SILENCE_SECONDS", 0.1)
+    with Proxy(way.port(server)) as proxy, Client(way.address(proxy.address), timeout=5) as client:
+        assert client.contains("w1")
+        proxy.silence(and_next=1)
         assert client.contains("w1")
 
 

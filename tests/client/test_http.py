@@ -86,12 +86,12 @@ def test_a_connection_is_kept_until_the_server_ends_it():
         assert not sockets_to(server)
 
 
-def test_a_slow_call_is_sent_again_only_once_and_the_first_answer_counts(connect, monkeypatch):
+def test_a_slow_call_outlasts_its_copies(connect, monkeypatch):
     monkeypatch.setattr(transport, "_SILENCE_SECONDS", 0.1)
-    delays = iter([1.2, 5])
-    with scripted(lambda word: time.sleep(next(delays)) or answer(word)) as server:
+    delays = iter([1.2])
+    with scripted(lambda word: time.sleep(next(delays, 5)) or answer(word)) as server:
         assert connect(server.url, timeout=3).odd_one_out(["slow"]) == "slow"
-        assert len(set(server.peers)) == 2
+        assert len(set(server.peers)) > 1
 
 
 def test_a_proxys_errors_are_retried(connect):

@@ -90,6 +90,8 @@ class Dispatcher:
         self._metrics = metrics
         self._token = config.token and config.token.strip().encode()
         self._threads = ThreadPoolExecutor(config.threads, "query")
+        # Long requests have threads of their own, so that a queue of them delays no short one.
+        self._long = ThreadPoolExecutor(config.threads, "long")
         self._huge = ThreadPoolExecutor(1, "huge")
         self._speller = ThreadPoolExecutor(1, "spelling")
         self._suggesting = 0
@@ -133,7 +135,7 @@ class Dispatcher:
         return self._finished(call, self._reply(call, error), False)
 
     def close(self) -> None:
-        for pool in (self._threads, self._huge, self._speller):
+        for pool in (self._threads, self._long, self._huge, self._speller):
             pool.shutdown(wait=False, cancel_futures=True)
 
     def _decode(self, call: Call) -> Any:
@@ -205,7 +207,8 @@ class Dispatcher:
 
         self.pending += 1
         answer: asyncio.Future[Reply] = asyncio.Future()
-        pool = self._huge if call.size > _HUGE_REQUEST_BYTES else self._threads
+        pool = self._long if call.size > SMALL_BYTES else self._threads
+        pool = self._huge if call.size > _HUGE_REQUEST_BYTES else pool
         return self._run(pool, work, release, call, answer)
 
     def _has_cheap_traffic(self) -> bool:

@@ -95,7 +95,8 @@ class _Exchange:
     """One call. HTTP has no pings, so a lost connection looks the same as a slow answer.
 
     After a silence, the request is therefore sent again on a new connection. The first one stays
-    open, and whichever answers first is used.
+    open, and whichever answers first is used. The copy may itself reach a worker that is frozen,
+    so it is renewed while the silence lasts.
     """
 
     def __init__(self, pool: Pool, request: Request, token_line: bytes) -> None:
@@ -132,14 +133,20 @@ class _Exchange:
             elif now >= deadline and (silent or now >= deadline + _TURN_SECONDS):
                 pool.suspect(connection.address, since)
                 raise TimeoutError
-            elif len(connections) > 1:
-                if silent:
-                    connections.reverse()
-            elif now >= max(connection.last_heard + _SILENCE_SECONDS, next_copy):
+            elif now >= max(next_copy, *(c.last_heard + _SILENCE_SECONDS for c in connections)):
                 pool.suspect(connection.address, since)
                 next_copy = now + _SILENCE_SECONDS
+                connections.sort(key=lambda each: each.last_heard)
+                while connections[1:]:
+                    pool.give_back(connections.pop())
                 with suppress(ConnectionError):
-                    self.send_on(await pool.connect(min(deadline, now + 1)))
+                    await self._send_copy(since, min(deadline, now + 1))
+            elif silent:
+                connections.reverse()
+
+    async def _send_copy(self, since: float, deadline: float) -> None:
+        """Prefer a connection that has answered while this call waited."""
+        self.send_on(self._pool.take(heard_since=since) or await self._pool.connect(deadline))
 
     def close(self) -> None:
         for connection in self._connections:

@@ -67,14 +67,14 @@ class Pool:
             else:
                 self.calls -= 1
 
-    def take(self) -> Connection | None:
-        """The connection that has been idle for longest."""
+    def take(self, heard_since: float = 0) -> Connection | None:
+        """The connection that has been idle for longest. Those not fit to use are closed."""
         while True:
             try:
                 connection = self._idle.popleft()
             except IndexError:
                 return None
-            fresh = time.monotonic() - connection.last_heard < _IDLE_SECONDS
+            fresh = connection.last_heard > max(heard_since, time.monotonic() - _IDLE_SECONDS)
             if fresh and connection.reusable and not connection.error:
                 return connection
             self.discard(connection)
