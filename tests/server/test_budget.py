@@ -1,7 +1,11 @@
 """What gRPC callers can make a worker hold. `benchmarks/memory.py` measures it in megabytes."""
 
+import asyncio
 import queue
+import threading
+import time
 from collections import Counter
+from types import SimpleNamespace
 
 import grpc
 import pytest
@@ -10,12 +14,16 @@ from hypothesis import strategies as st
 
 from nearword.client import Client
 from nearword.errors import InvalidQueryError, OverloadedError
+from nearword.index import Index
 from nearword.server import parsing
 from nearword.server.budget import Budget
+from nearword.server.dispatcher import Call
+from nearword.server.grpc import streams, unary
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1 import wire
 from nearword.v1.nearword_pb2_grpc import NearwordStub
 from tests.processes import wait_for
+from tests.server.test_dispatcher import dispatcher_of
 
 MIB = 2**20
 
@@ -93,3 +101,60 @@ def test_the_scheme_of_a_token_is_in_any_case(serve, folder):
         assert ask(pb.GetInfoRequest(), 60, [("authorization", "bearer Secret")]).size == 3000
         with pytest.raises(grpc.RpcError, match="token"):
             ask(pb.GetInfoRequest(), 60, [("authorization", "Bearer secret")])
+
+
+class WaitingContext:
+    """A stream whose client sends these messages, and then one that never ends."""
+
+    def __init__(self, *messages):
+        self.messages, self.status = list(messages), None
+
+    def peer(self):
+        return "peer"
+
+    async def write(self, _):
+        pass
+
+    async def read(self):
+        return self.messages.pop() if self.messages else await asyncio.Future()
+
+    async def abort(self, status, _):
+        self.status = status.name
+
+
+def test_growth_that_no_call_explains_ends_the_streams_that_may_be_receiving(folder, monkeypatch):
+    memory = SimpleNamespace(rss=100 * MIB, shared=0)
+    monkeypatch.setattr(streams.psutil.Process, "memory_info", lambda _: memory)
+    new, usual = [WaitingContext() for _ in range(10)], [WaitingContext(b"") for _ in range(3)]
+
+    async def ended_at(size):
+        memory.rss = size * MIB
+        await asyncio.sleep(0.1)
+        return [sum(each.status == "RESOURCE_EXHAUSTED" for each in kind) for kind in (new, usual)]
+
+    async def watch():
+        served = streams.Streams(dispatcher_of(folder), pb.Worker())
+        tasks = [asyncio.create_task(served._serve(None, each)) for each in new + usual]
+        counts = [await ended_at(size) for size in (100, 200, 300, 600)]
+        return counts, sum(not task.done() for task in tasks)
+
+    assert asyncio.run(watch()) == ([[0, 0], [0, 0], [6, 0], [6, 3]], 4)
+
+
+def test_a_queue_of_long_requests_delays_no_short_one(folder, monkeypatch):
+    go_on = threading.Event()
+    monkeypatch.setattr(Index, "lookup", lambda *_: go_on.wait(30) and [])
+    long = pb.LookUpWordsRequest(words=["w1"] * 9000).SerializeToString()
+
+    async def ask():
+        dispatcher = dispatcher_of(folder)
+
+        def call(method, data):
+            return dispatcher.answer(Call(unary.codec(method), data, None, time.monotonic(), 10))
+
+        waiting = [call("LookUpWords", long) for _ in range(5)]
+        short = await call("GetInfo", b"")
+        go_on.set()
+        return [reply.code for reply in (short, *await asyncio.gather(*waiting))]
+
+    assert asyncio.run(ask()) == [0] * 6

@@ -25,6 +25,7 @@ from tests.processes import run, wait_for
 
 HTTP = "--http-address", "127.0.0.1:0"
 METRICS = "--metrics-address", "127.0.0.1:0"
+MANY = {"words": ["w1"] * 10_000}
 SLOW = {"analogies": [{"a": "w1", "b": "w2", "c": "w3"}] * 10_000, "method": "mul"}
 
 
@@ -201,6 +202,8 @@ def test_tls_and_client_certificates(serve, folder, tmp_path):
         if issuer:
             issuer.issue_cert("client.example").configure_cert(context)
         with connect(server, "https", verify=context) as http:
+            # A reply of megabytes, which is sent in pieces.
+            assert len(http.post("/v1/vectors", json=MANY).json()["values"]) == 10_000
             return http.get("/v1/info").json()["size"]
 
     assert size(authority) == 3000
