@@ -77,6 +77,17 @@ def test_a_call_whose_copy_meets_silence_too_is_sent_once_more(server, way, monk
         assert client.contains("w1")
 
 
+@pytest.mark.parametrize("way", ["http"], indirect=True)
+def test_the_parts_of_a_batch_do_not_each_wait_out_a_silence(server, way, monkeypatch):
+    monkeypatch.setattr(http, "_SILENCE_SECONDS", 0.1)
+    monkeypatch.setattr(http.connections, "_TICK_SECONDS", 60)  # one idle wait would be too long
+    with Proxy(way.port(server)) as proxy, Client(way.address(proxy.address), timeout=5) as client:
+        for _ in range(2):
+            client.vectors(["w1"] * 2500)
+        proxy.silence()
+        assert len(client.vectors(["w1"] * 2500)) == 2500
+
+
 def test_batches_outlive_one_silent_replica_of_three(server, way):
     with (
         Proxy(way.port(server)) as first,

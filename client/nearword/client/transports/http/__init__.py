@@ -24,6 +24,7 @@ from nearword.v1 import credentials, wire
 from nearword.v1 import nearword_pb2 as pb
 
 _SILENCE_SECONDS = 3
+_STALL_SECONDS = 0.5  # a gap in an answer that has begun, and is overdue
 _TURN_SECONDS = 0.01  # how long to listen to each of two connections
 _RETRIED_STATUSES = {408, 429, 502, 503, 504}
 _PROXY_ERRORS = {401: "unauthenticated", 413: "invalid_argument", 500: "internal"}
@@ -102,22 +103,24 @@ class _Exchange:
     def __init__(self, pool: Pool, request: Request, token_line: bytes) -> None:
         self._pool, self._request, self._token_line = pool, request, token_line
         self._connections: list[Connection] = []
+        self._next_copy = 0.0
 
     def send_on(self, connection: Connection) -> None:
         self._connections.append(connection)
         method, data, deadline, _ = self._request
-        milliseconds = max(1, 1 + 1000 * (deadline - time.monotonic()))
+        now = time.monotonic()
+        self._next_copy = now + _SILENCE_SECONDS
+        milliseconds = max(1, 1 + 1000 * (deadline - now))
         fields = connection.host, self._token_line, milliseconds, len(data), data
         connection.send(_TEMPLATES[method] % fields)
 
     async def reply(self) -> pb.Reply:
         pool, connections, deadline = self._pool, self._connections, self._request.deadline
-        next_copy = 0.0
         while True:
             connection = connections[0]
             since = connection.last_heard
             if not (connection.status or connection.error):
-                left = deadline - time.monotonic()
+                left = min(deadline, self._copy_due()) - time.monotonic()
                 await connection.receive(min(left, _TURN_SECONDS) if connections[1:] else left)
             if connection.status:
                 return _reply(connection, pool.servers.name)
@@ -130,12 +133,13 @@ class _Exchange:
                 if len(connections) == 1:
                     raise _failure(connection.error, pool.servers.name)
                 pool.give_back(connections.pop(0))
+                self._next_copy = min(self._next_copy, now + _STALL_SECONDS)
             elif now >= deadline and (silent or now >= deadline + _TURN_SECONDS):
                 pool.suspect(connection.address, since)
                 raise TimeoutError
-            elif now >= max(next_copy, *(c.last_heard + _SILENCE_SECONDS for c in connections)):
+            elif now >= self._copy_due():
                 pool.suspect(connection.address, since)
-                next_copy = now + _SILENCE_SECONDS
+                self._next_copy = now + _SILENCE_SECONDS
                 connections.sort(key=lambda each: each.last_heard)
                 while connections[1:]:
                     pool.give_back(connections.pop())
@@ -143,6 +147,11 @@ class _Exchange:
                     await self._send_copy(since, min(deadline, now + 1))
             elif silent:
                 connections.reverse()
+
+    def _copy_due(self) -> float:
+        """Counted from sending: a batch reads its parts in turn, so it may hear each one late."""
+        heard = max(self._connections[0].last_heard, self._connections[-1].last_heard)
+        return max(self._next_copy, heard + _STALL_SECONDS)
 
     async def _send_copy(self, since: float, deadline: float) -> None:
         """Prefer a connection that has answered while this call waited."""
