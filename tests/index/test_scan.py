@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nearword.index import scan, scoring
+from nearword.index.search import scan, scoring
 
 
 @given(

@@ -7,7 +7,7 @@ import pytest
 from nearword.arguments import OPTIONS
 from nearword.errors import InvalidQueryError
 from nearword.index import Index
-from nearword.index.vocabulary import Vocabulary
+from nearword.index.storage.vocabulary import Vocabulary
 from nearword.server import Config, dispatcher, logs
 from nearword.server.dispatcher import Call, Dispatcher
 from nearword.server.grpc.streams import _CODECS

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from nearword.errors import ServerError
-from nearword.index import folder
+from nearword.index.storage import folder
 from nearword.index_builder import build
 from nearword.index_builder.reading import Source
 

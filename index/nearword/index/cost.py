@@ -6,9 +6,9 @@ The unit is bytes scanned: one core gets through about 30 million of them in a m
 from collections.abc import Mapping
 from typing import Any
 
-from nearword.index.graph import Shape
 from nearword.index.index import Index
-from nearword.index.ranker import BYTES_PER_RESULT
+from nearword.index.search.graph import Shape
+from nearword.index.search.ranker import BYTES_PER_RESULT
 
 SLOW = 2**40
 """For a query that reads from disk, guesses spellings, or first has to prepare something."""

@@ -17,13 +17,15 @@ from numpy.typing import NDArray
 from nearword import arguments
 from nearword.arguments import Method, RankingOptions, Term
 from nearword.errors import InvalidIndexError, InvalidQueryError, NearwordError, UnknownWordError
-from nearword.index import codes, folder, scoring, storage
+from nearword.index import storage
 from nearword.index.arrays import Floats, Rows
-from nearword.index.ranker import Ranker
-from nearword.index.selection import Queries, Selection, row_set
-from nearword.index.text import TextModel
-from nearword.index.vocabulary import Vocabulary
-from nearword.index.word_sets import WordSets
+from nearword.index.search import codes, scoring
+from nearword.index.search.ranker import Ranker
+from nearword.index.search.selection import Queries, Selection, row_set
+from nearword.index.storage import folder
+from nearword.index.storage.vocabulary import Vocabulary
+from nearword.index.storage.word_sets import WordSets
+from nearword.index.text.model import TextModel
 from nearword.results import Info, Lookup, Neighbour
 
 T = TypeVar("T")

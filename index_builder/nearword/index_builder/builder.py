@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 from nearword.errors import BuildError
-from nearword.index import codes, parallel
+from nearword.index import parallel
+from nearword.index.search import codes
 from nearword.index_builder import extending, frequencies, publishing, reading, search
 from nearword.index_builder.writer import Writer
 from nearword.results import Info

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from nearword.errors import BuildError, InvalidIndexError
-from nearword.index import folder, storage
+from nearword.index import storage
+from nearword.index.storage import folder
 from nearword.index_builder.cleaning import Cleaner
 from nearword.index_builder.reading import Chunk, Report, indexes
 

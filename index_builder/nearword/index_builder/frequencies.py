@@ -6,7 +6,7 @@ import numpy as np
 
 from nearword.errors import InputFileError, quote
 from nearword.index import storage
-from nearword.index.vocabulary import Vocabulary
+from nearword.index.storage.vocabulary import Vocabulary
 from nearword.index_builder.reading import counts
 from nearword.index_builder.reading.report import log
 from nearword.index_builder.writer import Writer

@@ -6,8 +6,9 @@ from functools import partial
 import faiss
 import numpy as np
 
-from nearword.index import graph, parallel
+from nearword.index import parallel
 from nearword.index.arrays import Rows
+from nearword.index.search import graph
 from nearword.index_builder.writer import Writer
 
 # FAISS's default lets the lists of one round of partitioning take gigabytes. This lower limit is a

@@ -11,7 +11,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from nearword.errors import BuildError, InvalidIndexError
-from nearword.index import Index, folder, storage, word_sets
+from nearword.index import Index, storage
+from nearword.index.storage import folder, word_sets
 from nearword.results import Info
 
 _LOCK = ".lock"

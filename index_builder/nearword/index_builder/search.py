@@ -7,11 +7,12 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from nearword.index import graph, storage
+from nearword.index import storage
 from nearword.index.arrays import Floats, Rows
 from nearword.index.parallel import ordered_map
-from nearword.index.selection import Queries
-from nearword.index.vocabulary import Vocabulary
+from nearword.index.search import graph
+from nearword.index.search.selection import Queries
+from nearword.index.storage.vocabulary import Vocabulary
 from nearword.index_builder import workloads
 from nearword.index_builder.progress import progress
 from nearword.index_builder.writer import Writer
@@ -52,7 +53,7 @@ def add_search(writer: Writer, goal: float, stored_lists: int | Literal["all"] |
 def _add_graph(writer: Writer, goal: float) -> Callable[[Rows], Lists] | None:
     """Build and tune the graph. Gives the way to find neighbour lists with it, if it is kept."""
     # FAISS and numba are slow to import, and a small build needs neither.
-    from nearword.index.searcher import Searcher
+    from nearword.index.search.searcher import Searcher
     from nearword.index_builder import linking, tuning
 
     unit, manifest = writer.unit, writer.manifest

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from nearword.index import graph
 from nearword.index.arrays import Floats, Rows
-from nearword.index.graph import Shape, Tuned
 from nearword.index.parallel import ordered_map
-from nearword.index.searcher import Searcher
+from nearword.index.search import graph
+from nearword.index.search.graph import Shape, Tuned
+from nearword.index.search.searcher import Searcher
 from nearword.index_builder.workloads import Sampler, Workload
 
 # The numbers below are judgements. They decide how long tuning takes and how fast the walk ends up;

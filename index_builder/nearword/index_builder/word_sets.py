@@ -11,8 +11,8 @@ from typing import IO
 from nearword import arguments
 from nearword.arguments import MAX_SET_BYTES, MAX_SET_LINES, MAX_SETS
 from nearword.errors import BuildError, InvalidQueryError
-from nearword.index import folder
-from nearword.index.word_sets import FOLDER
+from nearword.index.storage import folder
+from nearword.index.storage.word_sets import FOLDER
 from nearword.index_builder.output import replacing
 from nearword.index_builder.publishing import sync
 from nearword.index_builder.reading import containers, encodings

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearword.index import scan, scoring
 from nearword.index.arrays import Floats, Rows, normalised
-from nearword.index.graph import MOST_TERMS, Shape
-from nearword.index.selection import NO_ROWS, Queries
+from nearword.index.search import scan, scoring
+from nearword.index.search.graph import MOST_TERMS, Shape
+from nearword.index.search.selection import NO_ROWS, Queries
 
 # Scores this close count as equal when measuring recall: a few float32 steps near 1.
 _TIE = 1e-6

@@ -10,9 +10,11 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from nearword.index import codes, storage, vocabulary
+from nearword.index import storage
 from nearword.index.arrays import Floats
 from nearword.index.parallel import ordered_map
+from nearword.index.search import codes
+from nearword.index.storage import vocabulary
 from nearword.index_builder.cleaning import Cleaner
 from nearword.index_builder.reading import Chunk, Report
 

@@ -12,7 +12,7 @@ import numpy as np
 from nearword import arguments
 from nearword.errors import InvalidQueryError, NearwordError, UnknownWordError
 from nearword.index import Index, cost
-from nearword.index.graph import Shape, shape_of
+from nearword.index.search.graph import Shape, shape_of
 from nearword.results import Lookup, Neighbour
 from nearword.server import exploring, requests
 from nearword.server.requests import analogy_method, batch_k, k, limited, options, summed_words

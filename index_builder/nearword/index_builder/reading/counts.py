@@ -6,8 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from nearword.errors import quote
-from nearword.index import folder, storage
-from nearword.index.vocabulary import Vocabulary
+from nearword.index import storage
+from nearword.index.storage import folder
+from nearword.index.storage.vocabulary import Vocabulary
 from nearword.index_builder.reading import containers, encodings, table
 from nearword.index_builder.reading.report import BLOCK_BYTES, Report
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from nearword.errors import InvalidIndexError
-from nearword.index import folder, storage, vocabulary
+from nearword.index import storage
 from nearword.index.arrays import norms
+from nearword.index.storage import folder, vocabulary
 from nearword.index_builder.progress import progress
 from nearword.index_builder.reading.report import Chunk, Report, rows_per_chunk
 

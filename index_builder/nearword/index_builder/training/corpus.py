@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nearword.arguments import MAX_WORD_BYTES
-from nearword.index import tokeniser
 from nearword.index.arrays import Rows
+from nearword.index.text import tokeniser
 from nearword.index_builder.reading import containers, encodings
 from nearword.index_builder.reading.report import BLOCK_BYTES, Report
 

@@ -11,7 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from nearword.errors import InvalidIndexError
-from nearword.index import Index, folder, storage
+from nearword.index import Index, storage
+from nearword.index.storage import folder
 from nearword.server import logs
 from nearword.server.metrics import Counters
 from nearword.server.processes.snapshot import Snapshot

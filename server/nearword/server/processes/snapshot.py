@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from nearword.errors import InvalidIndexError
-from nearword.index import Index, folder, storage
+from nearword.index import Index, storage
+from nearword.index.storage import folder
 from nearword.server import shared_memory
 
 _COPY_BYTES = 2**20

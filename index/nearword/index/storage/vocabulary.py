@@ -9,8 +9,9 @@ import numpy as np
 
 from nearword import arguments
 from nearword.errors import Suggestions, UnknownWordError
-from nearword.index import cancellation, spelling, storage
+from nearword.index import cancellation, storage
 from nearword.index.arrays import Rows
+from nearword.index.text import spelling
 
 # The hash table is a third full, so lookups seldom collide. This is part of the stored format.
 _SLOTS_PER_WORD = 3

@@ -13,16 +13,25 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nearword.arguments import Method
-from nearword.index import cancellation, graph, parallel, scan, scoring, storage
+from nearword.index import cancellation, parallel, storage
 from nearword.index.arrays import Floats, Rows
-from nearword.index.graph import SCAN, Graph, SearchParameters
-from nearword.index.selection import GAVE_UP, MAX_K, MAX_TERMS, NO_ROWS, Queries, Selection, row_set
-from nearword.index.stored_lists import StoredLists
-from nearword.index.vocabulary import Vocabulary
+from nearword.index.search import graph, scan, scoring
+from nearword.index.search.graph import SCAN, Graph, SearchParameters
+from nearword.index.search.selection import (
+    GAVE_UP,
+    MAX_K,
+    MAX_TERMS,
+    NO_ROWS,
+    Queries,
+    Selection,
+    row_set,
+)
+from nearword.index.search.stored_lists import StoredLists
+from nearword.index.storage.vocabulary import Vocabulary
 from nearword.results import Neighbour, ranking
 
 if TYPE_CHECKING:
-    from nearword.index.searcher import Searcher
+    from nearword.index.search.searcher import Searcher
 
 Ranking = list[Neighbour]
 
@@ -46,7 +55,7 @@ class Ranker:
         self._searcher: Searcher | None = None
         self._unfiltered: dict[tuple[graph.Shape, int], SearchParameters] = {}
         if manifest.code_error is not None:
-            from nearword.index import searcher  # numba is slow to import
+            from nearword.index.search import searcher  # numba is slow to import
 
             self._searcher = searcher.Searcher(version, vocabulary, self._graph)
 

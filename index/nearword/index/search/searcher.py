@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from nearword.index import codes, graph, kernels, storage
+from nearword.index import storage
 from nearword.index.arrays import Array, Floats, Rows
-from nearword.index.graph import Graph, SearchParameters
-from nearword.index.selection import GAVE_UP, MAX_K, MAX_TERMS, NO_ROWS, Queries, Selection
-from nearword.index.vocabulary import Vocabulary
+from nearword.index.search import codes, graph, kernels
+from nearword.index.search.graph import Graph, SearchParameters
+from nearword.index.search.selection import GAVE_UP, MAX_K, MAX_TERMS, NO_ROWS, Queries, Selection
+from nearword.index.storage.vocabulary import Vocabulary
 from nearword.results import Neighbour, ranking
 
 # Queries of a batch that share one call from Python into a kernel. A judgement.

@@ -14,7 +14,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from nearword.errors import InvalidIndexError
-from nearword.index import word_order
+from nearword.index.storage import word_order
 from nearword.results import Info
 
 FORMAT = 2

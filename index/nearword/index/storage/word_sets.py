@@ -14,11 +14,12 @@ import numpy as np
 
 from nearword import arguments
 from nearword.errors import InvalidIndexError, InvalidQueryError, quote
-from nearword.index import cancellation, folder
+from nearword.index import cancellation
 from nearword.index.arrays import Floats, Rows
-from nearword.index.selection import row_set
-from nearword.index.text import TextModel
-from nearword.index.vocabulary import Vocabulary
+from nearword.index.search.selection import row_set
+from nearword.index.storage import folder
+from nearword.index.storage.vocabulary import Vocabulary
+from nearword.index.text.model import TextModel
 from nearword.results import Neighbour, SetInfo, ranking
 
 FOLDER = "sets"

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearword.errors import InvalidQueryError
 from nearword.index.arrays import Array, Floats, norms
-from nearword.index.scan import Scorer
+from nearword.index.search.scan import Scorer
 
 CANCELLED = 1e-6
 """A sum this much shorter than its terms is rounding noise, not a direction."""

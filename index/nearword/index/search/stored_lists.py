@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nearword.index import storage
-from nearword.index.selection import Ranked, Selection
+from nearword.index.search.selection import Ranked, Selection
 
 
 class StoredLists:

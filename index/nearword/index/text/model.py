@@ -9,8 +9,8 @@ import numpy as np
 
 from nearword.index import cancellation, storage
 from nearword.index.arrays import Array, Floats, Rows, normalised, norms
-from nearword.index.tokeniser import Tokeniser
-from nearword.index.vocabulary import Vocabulary
+from nearword.index.storage.vocabulary import Vocabulary
+from nearword.index.text.tokeniser import Tokeniser
 
 # The a of Arora et al.'s smooth inverse frequency, a / (a + p).
 _SMOOTHING = 1e-3

@@ -19,10 +19,10 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from nearword.index.arrays import Array
-from nearword.index.codes import CACHE_LINE
-from nearword.index.graph import SearchParameters
-from nearword.index.scoring import CANCELLED, MUL_EPSILON
-from nearword.index.selection import GAVE_UP, NO_DIRECTION
+from nearword.index.search.codes import CACHE_LINE
+from nearword.index.search.graph import SearchParameters
+from nearword.index.search.scoring import CANCELLED, MUL_EPSILON
+from nearword.index.search.selection import GAVE_UP, NO_DIRECTION
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -9,8 +9,9 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from nearword.arguments import MAX_WORD_BYTES
-from nearword.index import cancellation, spelling
-from nearword.index.vocabulary import Vocabulary
+from nearword.index import cancellation
+from nearword.index.storage.vocabulary import Vocabulary
+from nearword.index.text import spelling
 
 BROKEN = "\ufffd"
 """Stands for bytes that could not be decoded. It counts as a letter, so its word stays whole."""

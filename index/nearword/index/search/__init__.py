@@ -1,0 +1,1 @@
+"""The ways to rank rows, and the choice between them."""

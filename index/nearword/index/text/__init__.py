@@ -1,0 +1,1 @@
+"""From free text to words, vectors and spelling suggestions."""
