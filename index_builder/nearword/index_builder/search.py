@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from itertools import chain, product
-from typing import Literal, get_args
+from itertools import chain
+from typing import Literal
 
 import numpy as np
 
@@ -60,18 +60,7 @@ def _add_graph(writer: Writer, goal: float) -> Callable[[Rows], Lists] | None:
     structure = linking.add_graph(writer)
     written = writer.so_far()
     searcher = Searcher(written, Vocabulary(written), structure)
-    sampler = workloads.Sampler(unit, writer.lengths, np.random.default_rng(0))
-    tuner = tuning.Tuner(searcher, sampler, len(unit), goal)
-    cases = list(product(get_args(graph.Shape), graph.DEPTHS))
-    with progress("Tuning", len(cases), " settings") as bar:
-        for shape, depth in cases:
-            # A graph that fails a ranking of 10 is not trusted with a deeper one.
-            is_first = depth == graph.DEPTHS[0]
-            is_trusted = is_first or (shape, graph.DEPTHS[0]) in structure.tuned
-            if is_trusted and (result := tuner.tune(shape, depth)):
-                structure.tuned[shape, depth] = result[0]
-                manifest.recall |= result[1] if is_first else {}
-            bar.update()
+    tuning.tune_graph(writer, searcher, structure, goal)
     if not structure.tuned:
         log.warning("no approximate search reached a recall of %s, so the index is exact", goal)
         writer.remove(graph.FAISS_FILE)

@@ -1,6 +1,8 @@
 """Finds the least effort at which the graph walk reaches a recall goal on every workload."""
 
 import math
+from itertools import product
+from typing import get_args
 
 import numpy as np
 
@@ -9,7 +11,9 @@ from nearword.index.parallel import ordered_map
 from nearword.index.search import graph
 from nearword.index.search.graph import Shape, Tuned
 from nearword.index.search.searcher import Searcher
+from nearword.index_builder.progress import progress
 from nearword.index_builder.workloads import Sampler, Workload
+from nearword.index_builder.writer import Writer
 
 # The numbers below are judgements. They decide how long tuning takes and how fast the walk ends up;
 # whatever they are, a result is accepted only if fresh queries confirm its recall.
@@ -23,6 +27,23 @@ _RAMPS = [round(32 * 1.3**step) for step in range(12)]  # visits for each result
 _SLACK_SHARE, _RAMP_SHARE = 0.55, 0.65
 _ATTEMPTS = 3
 _MOST_SCANNED = 0.5  # a walk that gives up more often than this is slower than scanning at once
+
+
+def tune_graph(writer: Writer, searcher: Searcher, structure: graph.Graph, goal: float) -> None:
+    """Fill in the effort for each shape and depth that reaches the goal, and the recall."""
+    unit, manifest = writer.unit, writer.manifest
+    sampler = Sampler(unit, writer.lengths, np.random.default_rng(0))
+    tuner = Tuner(searcher, sampler, len(unit), goal)
+    cases = list(product(get_args(graph.Shape), graph.DEPTHS))
+    with progress("Tuning", len(cases), " settings") as bar:
+        for shape, depth in cases:
+            # A graph that fails a ranking of 10 is not trusted with a deeper one.
+            is_first = depth == graph.DEPTHS[0]
+            is_trusted = is_first or (shape, graph.DEPTHS[0]) in structure.tuned
+            if is_trusted and (result := tuner.tune(shape, depth)):
+                structure.tuned[shape, depth] = result[0]
+                manifest.recall |= result[1] if is_first else {}
+            bar.update()
 
 
 class Tuner:

@@ -1,29 +1,23 @@
 """Calls the compiled kernels: checks what they will read, and lends each caller working space."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import cache
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from nearword.index import storage
-from nearword.index.arrays import Array, Floats, Rows
-from nearword.index.search import codes, graph, kernels
+from nearword.index.arrays import Floats, Rows
+from nearword.index.search import codes, graph, kernels, workspace
 from nearword.index.search.graph import Graph, SearchParameters
-from nearword.index.search.selection import GAVE_UP, MAX_K, MAX_TERMS, NO_ROWS, Queries, Selection
+from nearword.index.search.kernels.compiling import compiled
+from nearword.index.search.selection import GAVE_UP, MAX_K, NO_ROWS, Queries, Selection
 from nearword.index.storage.vocabulary import Vocabulary
 from nearword.results import Neighbour, ranking
 
-# Queries of a batch that share one call from Python into a kernel. A judgement.
-_QUERIES_PER_CALL = 64
 _WORD_END = bytes([kernels.WORD_END]).decode(errors="surrogateescape")
 # A scan reads a word set's codes several times faster from a copy than from all over the index.
 # The size of that copy is a judgement.
 _MAX_GATHERED_BYTES = 2**24
-_SCAN_BLOCK = 256  # rows; their codes stay in cache while each of an analogy's words is compared
-_SPARE_VISITS = 2048  # a walk checks its limit between rounds, and so may overshoot it a little
 
 
 class Found(NamedTuple):
@@ -64,31 +58,18 @@ class Searcher:
         self, version: storage.Version, vocabulary: Vocabulary, structure: Graph | None
     ) -> None:
         self._size, self._dimension = version.manifest.size, version.manifest.dimension
-        text, offsets = version.array(storage.WORDS), version.array(storage.OFFSETS, self._size + 1)
         self._longest_word = vocabulary.longest_word
         self.width = codes.width(self._dimension)
-        links, copies = np.empty((0, graph.DEGREE), np.int32), np.empty((0, 2), np.int32)
-        if structure:
-            links, copies = structure.links, structure.copies
-        self._tables = kernels.Tables(
-            version.array(storage.VECTORS, self._size, self._dimension),
-            version.array(storage.CODES, self._size, self.width),
-            version.array(storage.CODE_SCALES, 2, self._dimension),
-            _read_only(links),
-            _read_only(copies),
-            float(version.manifest.code_error or 0),
-            text,
-            offsets,
-        )
+        self._tables = workspace.tables(version, structure)
         self._lengths = version.array(storage.LENGTHS, self._size)
         self._no_codes = self._tables.codes[:0]
         self.everything = kernels.AllowedRows(self._size, NO_ROWS, NO_ROWS, self._no_codes)
         self._idle = [self._new_lease()]
         # Compiling, or loading from numba's cache, happens here and so never in a query.
         shared = self._tables, self._idle[0].scratch, self.everything
-        self._search = _compiled(kernels.search, *shared, graph.SCAN, 0, 0, 0, True)
-        self._count_closer = _compiled(kernels.count_closer, *shared, 0, 0)
-        self._shortlist = _compiled(kernels.shortlist, *shared, 0, 0, self._lengths)
+        self._search = compiled(kernels.search, *shared, graph.SCAN, 0, 0, 0, True)
+        self._count_closer = compiled(kernels.count_closer, *shared, 0, 0)
+        self._shortlist = compiled(kernels.shortlist, *shared, 0, 0, self._lengths)
 
     def visit_limit(self, rows: int) -> int:
         """How many visits take as long as a scan of this many rows.
@@ -105,13 +86,13 @@ class Searcher:
         gathered, memo = self._no_codes, selection.among_memo
         if memo is not None and len(among) * self.width <= _MAX_GATHERED_BYTES:
             if "codes" not in memo:
-                memo["codes"] = _read_only(self._tables.codes[among])
+                memo["codes"] = workspace.read_only(self._tables.codes[among])
             gathered = memo["codes"]
         among = among[: among.searchsorted(np.int32(stop))]
         return kernels.AllowedRows(stop if len(among) else 0, selection.exclude, among, gathered)
 
     def queries_per_call(self, k: int) -> int:
-        return min(_QUERIES_PER_CALL, MAX_K // k)
+        return min(workspace.QUERIES_PER_CALL, MAX_K // k)
 
     def one(
         self,
@@ -190,27 +171,7 @@ class Searcher:
             return self._new_lease()
 
     def _new_lease(self) -> _Lease:
-        """Pages that are never touched take no memory, so these sizes are cheap."""
-        visits = max(self.visit_limit(self._size), MAX_K) + _SPARE_VISITS
-        scratch = kernels.Scratch(
-            inputs=np.zeros(_QUERIES_PER_CALL * MAX_TERMS, np.int32),
-            weights=np.zeros(_QUERIES_PER_CALL * MAX_TERMS, np.float32),
-            vectors=np.zeros((_QUERIES_PER_CALL, self._dimension), np.float32),
-            rows=np.zeros(MAX_K, np.int32),
-            scores=np.zeros(MAX_K, np.float32),
-            text=np.zeros(MAX_K * (self._longest_word + 1), np.uint8),
-            counts=np.zeros(_QUERIES_PER_CALL, np.int32),
-            visits=np.zeros(_QUERIES_PER_CALL, np.int32),
-            multipliers=np.zeros((3, self.width), np.int16),
-            seen=np.zeros(self._size // 8 + 1, np.uint8),
-            visited=np.zeros(visits, np.int32),
-            admitted=np.zeros((visits, 3), np.int32),
-            distances=np.zeros(visits, np.float32),
-            buckets=np.zeros((2, kernels.BUCKETS), np.int32),
-            best=np.zeros(MAX_K, np.int64),
-            listed=np.zeros(visits, np.int64),
-            estimates=np.zeros((3, _SCAN_BLOCK), np.float32),
-        )
+        scratch = workspace.scratch(self._tables, self._longest_word, self.visit_limit(self._size))
         viewed = scratch.inputs, scratch.weights, scratch.scores, scratch.text, scratch.counts
         return _Lease(scratch, *(array.data for array in viewed))
 
@@ -218,22 +179,3 @@ class Searcher:
 def _words(text: Any) -> list[str]:
     """The words that a kernel wrote, and then an empty string."""
     return str(text, "utf-8", "surrogateescape").split(_WORD_END)
-
-
-def _read_only(array: Array) -> Array:
-    """So that one compiled form fits mapped and private arrays alike."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
-
-
-def _compiled(kernel: Any, *example: object) -> Any:
-    """The machine code for such arguments. Calling it directly saves 2 µs of type dispatch."""
-    return _entry(kernel, tuple(map(numba.typeof, example)))
-
-
-@cache
-def _entry(kernel: Any, signature: tuple[Any, ...]) -> Any:
-    with suppress(OSError):  # a full disk: the code is compiled, and only its cache is not written
-        kernel.compile(signature)
-    return kernel.compile(signature)
