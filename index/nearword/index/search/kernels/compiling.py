@@ -1,11 +1,13 @@
 """How numba compiles the kernels."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+
+from nearword.errors import NearwordError
+from nearword.index.search.kernels.caching import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 # Reordering sums lets them use SIMD. Reference counts, which `_nrt` turns off, would cost an
@@ -20,10 +22,14 @@ def inlined(function: F) -> F:
 
 def entry_point(function: F) -> F:
     options = {"nogil": True, "no_cfunc_wrapper": True, **_OPTIONS}
-    try:
-        return cast(F, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # numba found no folder that it may write its cache to
-        return cast(F, numba.njit(**options)(function))
+    if numba.config.DISABLE_JIT:
+        raise NearwordError(
+            "NUMBA_DISABLE_JIT is set, but the search of a large index uses CPU instructions that "
+            "Python cannot run. Unset it."
+        )
+    kernel = numba.njit(**options)(function)
+    kernel._cache = KernelCache(function)
+    return cast(F, kernel)
 
 
 def compiled(kernel: Any, *example: object) -> Any:
@@ -33,6 +39,4 @@ def compiled(kernel: Any, *example: object) -> Any:
 
 @cache
 def _entry(kernel: Any, signature: tuple[Any, ...]) -> Any:
-    with suppress(OSError):  # a full disk: the code is compiled, and only its cache is not written
-        kernel.compile(signature)
     return kernel.compile(signature)
