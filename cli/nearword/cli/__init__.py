@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import signal
 import sys
 from typing import NoReturn
 
@@ -36,6 +37,8 @@ def nearword() -> None:
 
 
 def main() -> None:
+    if os.getpid() == 1:  # as in a container: Linux drops the signals that it has no handler for
+        signal.signal(signal.SIGTERM, lambda number, _: os._exit(128 + number))
     logging.basicConfig(handlers=[Notes()])
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its errors reach us as exceptions
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -50,7 +53,9 @@ def main() -> None:
         _fail(f"{' '.join(error.format_message().split())} See `{command} --help`.", 2)
     except NearwordError as error:
         _fail(str(error), 1)
-    except click.Abort:
+    except click.Abort as error:
+        if isinstance(error.__cause__, EOFError):  # click takes any for Ctrl-D at a prompt
+            raise error.__cause__ from None
         _fail("interrupted", 130)
 
 

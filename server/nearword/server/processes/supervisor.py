@@ -86,10 +86,12 @@ class Supervisor:
 
     def run(self, reloaders: Mapping[str, Reloader], ready: Callable[[], None]) -> None:
         """Serve until told to stop."""
+        # Loading compiles the kernels, which the workers then find in the cache. It comes before
+        # the handlers, whose exception would be lost if it rose in one of the compiler's callbacks.
+        self._snapshots = {name: reloader.load()[0] for name, reloader in reloaders.items()}
         for number in signals.stopping():
             signal.signal(number, signal.default_int_handler)
         try:
-            self._snapshots = {name: reloader.load()[0] for name, reloader in reloaders.items()}
             for place in [self._start(number) for number in range(self._config.workers)]:
                 if error := place.report():
                     raise error
