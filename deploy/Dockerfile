@@ -3,6 +3,7 @@ FROM python:3.13-slim
 
 COPY . /source
 RUN pip install --no-cache-dir -c /source/requirements-dev.txt /source \
+    && python /source/deploy/compile_kernels.py \
     && useradd --uid 10001 --create-home nearword \
     && install -d -o nearword /data
 

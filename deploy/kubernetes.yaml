@@ -82,6 +82,7 @@ spec:
             - {name: index, mountPath: /data, readOnly: true}
             - {name: tls, mountPath: /secrets/tls, readOnly: true}
             - {name: token, mountPath: /secrets/token, readOnly: true}
+            # Keeps the kernels, if this node's CPU is not the one that built the image.
             - {name: scratch, mountPath: /tmp}
       volumes:
         - {name: index, persistentVolumeClaim: {claimName: nearword-index}}

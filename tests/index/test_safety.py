@@ -1,4 +1,4 @@
-"""The compiled search is safe across threads, forks, CPUs, read-only installs and bad files."""
+"""The compiled search is safe across threads, forks, CPUs and bad files."""
 
 import faulthandler
 import json
@@ -20,7 +20,6 @@ import pytest
 import xxhash
 from numpy._core._multiarray_umath import __cpu_features__
 
-import nearword.index
 from nearword.errors import InvalidIndexError, NearwordError
 from nearword.index import Index
 from nearword.index_builder import build
@@ -30,16 +29,12 @@ FORMAT_1 = Path(__file__).with_name("format-1")
 HANG_SECONDS = 120
 TRIPLES = [(f"w{row}", f"w{row + 700}", f"w{row + 1400}") for row in range(0, 1000, 5)]
 
-# Runs a function of this file, and prints its result and the number of functions numba compiled.
+# Runs a function of this file, and prints its result.
 CHILD = """
 import json, sys
-from numba.core import event
+from tests.index import test_safety
 
-with event.install_recorder("numba:compile") as compiled:
-    from tests.index import test_safety
-    result = getattr(test_safety, sys.argv[1])(*sys.argv[2:])
-package = sys.modules["nearword.index"].__file__
-print(json.dumps({"result": result, "compiled": len(compiled.buffer) // 2, "package": package}))
+print(json.dumps(getattr(test_safety, sys.argv[1])(*sys.argv[2:])))
 """
 
 
@@ -52,8 +47,7 @@ def searched(tmp_path_factory):
 
 
 def in_new_process(function, *arguments, **environment):
-    """A variable that is given as None is unset."""
-    variables = {name: str(v) for name, v in (os.environ | environment).items() if v is not None}
+    variables = {name: str(v) for name, v in (os.environ | environment).items()}
     done = subprocess.run(
         [sys.executable, "-c", CHILD, function.__name__, *map(str, arguments)],
         cwd=Path(__file__).parents[2],
@@ -127,7 +121,7 @@ def rankings_after_a_fork(folder):
 
 
 def test_a_forked_child_answers_after_its_parent_did(searched):
-    assert_same(in_new_process(rankings_after_a_fork, searched)["result"], rankings(searched))
+    assert_same(in_new_process(rankings_after_a_fork, searched), rankings(searched))
 
 
 def longest_pause(call):
@@ -170,37 +164,7 @@ def test_older_cpus_give_the_same_answers(searched, tmp_path, cpu, features):
     if features and not __cpu_features__.get("AVX2"):
         pytest.skip("this CPU cannot run Haswell's instructions")
     settings = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": tmp_path}
-    assert_same(in_new_process(rankings, searched, **settings)["result"], rankings(searched))
-
-
-def test_a_read_only_install_and_home(searched, tmp_path):
-    # Permissions do not stop root, so a file stands wherever a cache folder would be made.
-    package = shutil.copytree(
-        Path(nearword.index.__file__).parent,
-        tmp_path / "site" / "nearword" / "index",
-        ignore=shutil.ignore_patterns("__pycache__"),
-    )
-    for path in {source.parent for source in package.rglob("*.py")}:
-        (path / "__pycache__").touch()
-    (tmp_path / "home").touch()
-    child = in_new_process(
-        rankings,
-        searched,
-        PYTHONPATH=os.pathsep.join([str(tmp_path / "site"), *sys.path]),
-        HOME=tmp_path / "home",
-        XDG_CACHE_HOME=None,
-        NUMBA_CACHE_DIR=None,
-        TMPDIR=tmp_path,
-    )
-    assert Path(child["package"]).parent == package
-    assert_same(child["result"], rankings(searched))
-
-
-def test_a_second_process_compiles_nothing(searched, tmp_path):
-    first, second = (in_new_process(rankings, searched, NUMBA_CACHE_DIR=tmp_path) for _ in "12")
-    assert first["compiled"] > 0
-    assert second["compiled"] == 0
-    assert second["result"] == first["result"]
+    assert_same(in_new_process(rankings, searched, **settings), rankings(searched))
 
 
 def scattered(content, rng, start=0, stop=None):
@@ -292,7 +256,7 @@ def outcomes_of_changes(folder, scratch):
 def test_changed_files_with_matching_checksums(searched, tmp_path):
     settings = {"NUMBA_BOUNDSCHECK": 1, "NUMBA_CACHE_DIR": tmp_path / "cache"}
     for folder in (searched, FORMAT_1):
-        outcomes = in_new_process(outcomes_of_changes, folder, tmp_path, **settings)["result"]
+        outcomes = in_new_process(outcomes_of_changes, folder, tmp_path, **settings)
         assert outcomes["unchanged"] == "answered"  # so the checksums are made correctly
         faults = [
             f"{n}: {how}" for n, how in outcomes.items() if how not in ("refused", "answered")

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from nearword.errors import NearwordError
+from nearword.errors import ConfigurationError
 from nearword.index.search.kernels.caching import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -23,7 +23,7 @@ def inlined(function: F) -> F:
 def entry_point(function: F) -> F:
     options = {"nogil": True, "no_cfunc_wrapper": True, **_OPTIONS}
     if numba.config.DISABLE_JIT:
-        raise NearwordError(
+        raise ConfigurationError(
             "NUMBA_DISABLE_JIT is set, but the search of a large index uses CPU instructions that "
             "Python cannot run. Unset it."
         )
