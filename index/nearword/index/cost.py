@@ -4,43 +4,60 @@ The unit is bytes scanned: one core gets through about 30 million of them in a m
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
-from nearword.index.index import Index
 from nearword.index.search.graph import Shape
-from nearword.index.search.ranker import BYTES_PER_RESULT
+from nearword.index.search.ranker import Ranker
+from nearword.index.search.selection import RowFilter, Selection
+from nearword.index.search.ways import BYTES_PER_RESULT
+from nearword.index.storage.word_sets import WordSets
+from nearword.index.text.model import TextModel
 
 SLOW = 2**40
 """For a query that reads from disk, guesses spellings, or first has to prepare something."""
 
 
-def of_rankings(
-    index: Index, count: int, shape: Shape | None, k: int, options: Mapping[str, Any]
-) -> int:
-    """The work of `count` rankings. A `shape` of None stands for a formula that always scans."""
-    size = index.version_info.size
-    rows = min(size, options.get("within_first") or size)
-    if "among" in options:
-        rows = min(rows, len(options["among"]))
-    for name in ("among_set", "exclude_set"):
-        if name in options:
-            if (found := index._sets.ready(options[name])) is None:
-                return SLOW
-            rows = min(rows, len(found.rows)) if name == "among_set" else rows
-    return count * index._ranker.estimate(None if options.get("exact") else shape, k, rows)
+class Costs:
+    """The estimates for one index. They look up no words, and never touch the disk."""
+
+    def __init__(self, ranker: Ranker, sets: WordSets, text: TextModel) -> None:
+        self._size, self._sets, self._text = len(ranker.unit), sets, text
+
+        @lru_cache(maxsize=256)
+        def of_ranking(shape: Shape | None, k: int, rows: int) -> int:
+            scans = shape is None or rows < len(ranker.unit)
+            first = RowFilter(stop=rows)
+            return ranker.estimate(shape or "vector", Selection(k, scans, rows=first))
+
+        self._of_ranking = of_ranking
+
+    def of_rankings(
+        self, count: int, shape: Shape | None, k: int, options: Mapping[str, Any]
+    ) -> int:
+        """The work of `count` rankings. A `shape` of None is for a formula that always scans."""
+        if not options:
+            return count * self._of_ranking(shape, k, self._size)
+        rows = min(self._size, options.get("within_first") or self._size)
+        if "among" in options:
+            rows = min(rows, len(options["among"]))
+        for name in ("among_set", "exclude_set"):
+            if name in options:
+                if (found := self._sets.ready(options[name])) is None:
+                    return SLOW
+                rows = min(rows, len(found.rows)) if name == "among_set" else rows
+        return count * self._of_ranking(None if options.get("exact") else shape, k, rows)
+
+    def of_embedding(self) -> int:
+        """The work of embedding a few short texts."""
+        return 0 if self._text.is_ready else SLOW
+
+    def of_matching(self, set_name: str, k: int) -> int:
+        found = self._sets.ready(set_name)
+        if found is None or found.embedded is None:
+            return SLOW
+        return self.of_embedding() + found.embedded[1].nbytes + of_naming(k)
 
 
 def of_naming(words: int) -> int:
     return words * BYTES_PER_RESULT
-
-
-def of_embedding(index: Index) -> int:
-    """The work of embedding a few short texts."""
-    return 0 if index._text.is_ready else SLOW
-
-
-def of_matching(index: Index, set_name: str, k: int) -> int:
-    found = index._sets.ready(set_name)
-    if found is None or found.embedded is None:
-        return SLOW
-    return of_embedding(index) + found.embedded[1].nbytes + of_naming(k)

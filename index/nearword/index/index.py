@@ -19,9 +19,10 @@ from nearword.arguments import Method, RankingOptions, Term
 from nearword.errors import InvalidIndexError, InvalidQueryError, NearwordError, UnknownWordError
 from nearword.index import storage
 from nearword.index.arrays import Floats, Rows
+from nearword.index.cost import Costs
 from nearword.index.search import codes, scoring
 from nearword.index.search.ranker import Ranker
-from nearword.index.search.selection import Queries, Selection, row_set
+from nearword.index.search.selection import Queries, RowFilter, Selection, row_set
 from nearword.index.storage import folder
 from nearword.index.storage.vocabulary import Vocabulary
 from nearword.index.storage.word_sets import WordSets
@@ -62,6 +63,8 @@ class Index:
         self._sets = WordSets(
             self._path.parent, self._vocabulary, self._text, self.version_info.dimension
         )
+        self.costs = Costs(self._ranker, self._sets, self._text)
+        """How long queries will take, for a server to plan by."""
         had_search = self.version_info.recall or self.version_info.size > codes.SMALL_VOCABULARY
         if version.manifest.format == 1 and had_search:
             _advise_rebuild(version.path.parent)
@@ -223,7 +226,7 @@ class Index:
         (1, 2)
         """
         (row, other), selection = self._resolve((a, b), 1, options)
-        return self._ranker.rank(row, other, selection)
+        return self._ranker.rank(row, other, selection.rows)
 
     def neighbours(
         self, word: str, k: int = 10, **options: Unpack[RankingOptions]
@@ -237,8 +240,8 @@ class Index:
         >>> words.neighbours("king", exclude=["man"])[0].word
         'queen'
         """
-        (row,), selection = self._resolve((word,), k, options)
-        return self._ranker.neighbours(row, selection)
+        rows, selection = self._resolve((word,), k, options)
+        return self._ranker.nearest(rows, scoring.WORD_WEIGHTS, None, selection)
 
     def analogy(
         self,
@@ -295,8 +298,6 @@ class Index:
         if not words:
             raise InvalidQueryError("most_similar needs at least one word")
         rows, selection = self._resolve(words, k, options)
-        if len(rows) == 1 and weights[0] > 0:
-            return self._ranker.neighbours(rows[0], selection)
         return self._ranker.nearest(rows, scoring.relative(weights), None, selection)
 
     def search(
@@ -457,8 +458,11 @@ class Index:
         ['man', 'woman']
         """
         _, selection = self._resolve((), k, options)
-        rank = self._ranker.neighbours_many
-        return self._batch(words, 1, lambda rows: rank(rows[:, 0], selection))
+
+        def answer(rows: Rows) -> Any:  # a word always has a direction
+            return self._ranker.nearest_many(Queries(rows, scoring.WORD_WEIGHTS), selection)
+
+        return self._batch(words, 1, answer)
 
     def analogy_many(
         self,
@@ -505,20 +509,15 @@ class Index:
         """Gives each option its meaning. One that is missing here fails; it cannot be ignored."""
         rows = self._vocabulary.rows([*words, *exclude, *(among or ())])
         end = len(words) + len(exclude)
-        banned = row_set(rows[len(words) : end])
-        allowed = None if among is None else row_set(rows[end:])
+        excluded, memo = [row_set(rows[len(words) : end])], None
+        allowed = [] if among is None else [row_set(rows[end:])]
         if exclude_set:
-            listed = self._sets.get(exclude_set).rows
-            banned = np.union1d(banned, listed) if len(banned) else listed
-        memo = None
+            excluded.append(self._sets.get(exclude_set).rows)
         if among_set:
             found = self._sets.get(among_set)
-            if allowed is None:
-                allowed, memo = found.rows, found.memo
-            else:
-                allowed = np.intersect1d(allowed, found.rows, assume_unique=True)
-        first = within_first if within_first and within_first < self.version_info.size else None
-        return rows[: len(words)], Selection(k, exact, min_score, banned, allowed, first, memo)
+            allowed, memo = [*allowed, found.rows], found.memo
+        passing = RowFilter.of(self.version_info.size, within_first, excluded, allowed, memo)
+        return rows[: len(words)], Selection(k, exact, min_score, passing)
 
     def _direction(self, vector: Iterable[float]) -> Floats:
         query = arguments.vector(vector)

@@ -107,7 +107,7 @@ def _ranks(shape: Callable[[Any], Shape | None], items: str | None = None) -> Wo
 
     def work(index: Index, request: Any) -> int:
         count = len(getattr(request, items)) if items else 1
-        return cost.of_rankings(index, count, shape(request), k(request), options(request))
+        return index.costs.of_rankings(count, shape(request), k(request), options(request))
 
     return work
 
@@ -146,7 +146,7 @@ METHODS: dict[str, Method] = {
     "GetRank": Method(
         "rank",
         lambda index, r: {"rank": index.rank(r.a, r.b, **options(r))},
-        lambda index, r: cost.of_rankings(index, 1, None, 1, options(r)),
+        lambda index, r: index.costs.of_rankings(1, None, 1, options(r)),
     ),
     "FindNeighbours": Method(
         "neighbours",
@@ -185,22 +185,22 @@ METHODS: dict[str, Method] = {
     "EmbedTexts": Method(
         "embed",
         lambda index, r: _matrix(index, index.embed(requests.for_vectors(index, r.texts, "texts"))),
-        lambda index, _: cost.of_embedding(index),
+        lambda index, _: index.costs.of_embedding(),
     ),
     "GetTextSimilarity": Method(
         "text_similarity",
         lambda index, r: {"score": index.text_similarity(r.a, r.b)},
-        lambda index, _: cost.of_embedding(index),
+        lambda index, _: index.costs.of_embedding(),
     ),
     "SearchText": Method(
         "search_text",
         lambda index, r: _ranking(index.search_text(r.text, k(r), **options(r))),
-        lambda index, r: cost.of_embedding(index) + _ranks(lambda _: "sum")(index, r),
+        lambda index, r: index.costs.of_embedding() + _ranks(lambda _: "sum")(index, r),
     ),
     "MatchText": Method(
         "match",
         lambda index, r: _ranking(index.match(r.text, r.set_name, k(r))),
-        lambda index, r: cost.of_matching(index, r.set_name, k(r)),
+        lambda index, r: index.costs.of_matching(r.set_name, k(r)),
     ),
     "Explore": Method("explore", exploring.explore, _slow),
     "BatchSearchVector": Method(

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from nearword.errors import InvalidQueryError
-from nearword.index.arrays import Array, Floats, norms
+from nearword.index.arrays import Array, Floats, Rows, norms
 from nearword.index.search.scan import Scorer
 
 CANCELLED = 1e-6
 """A sum this much shorter than its terms is rounding noise, not a direction."""
 
 MUL_EPSILON = 1e-6
+WORD_WEIGHTS = (1.0,)
 ANALOGY_WEIGHTS = (-1.0, 1.0, 1.0)
 
 
@@ -108,6 +110,35 @@ def directional(offset: Floats, origin: Floats, origin_length: Floats) -> Scorer
         return scores
 
     return score
+
+
+class Analogies(NamedTuple):
+    """Analogies by `mul` or `direction`, which are no cosine with any one vector."""
+
+    method: str
+    rows: Rows
+    """a, b and c of each."""
+    vectors: Floats
+    """For `mul`, u of those rows. For `direction`, the first two are the unit offset and u(c)."""
+    origin_lengths: Floats
+
+    @staticmethod
+    def of(method: str, rows: Rows, unit: Floats, lengths: Floats) -> tuple["Analogies", Array]:
+        """Those of the triples that have a direction, and which these are."""
+        vectors, valid = unit[rows], np.ones(len(rows), bool)
+        if method == "direction":
+            steps, valid = directions(offsets(vectors, lengths[rows]), 1)
+            vectors[:, 0], vectors[:, 1] = steps, vectors[:, 2]
+        return Analogies(method, rows[valid], vectors[valid], lengths[rows[valid, 2]]), valid
+
+    def part(self, which: slice) -> "Analogies":
+        method, rows, vectors, lengths = self
+        return Analogies(method, rows[which], vectors[which], lengths[which])
+
+    def scorer(self) -> Scorer:
+        if self.method == "mul":
+            return multiplicative(self.vectors)
+        return directional(self.vectors[:, 0], self.vectors[:, 1], self.origin_lengths)
 
 
 def _products(queries: Floats, columns: Floats) -> Floats:

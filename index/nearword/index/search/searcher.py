@@ -10,14 +10,11 @@ from nearword.index.arrays import Floats, Rows
 from nearword.index.search import codes, graph, kernels, workspace
 from nearword.index.search.graph import Graph, SearchParameters
 from nearword.index.search.kernels.compiling import compiled
-from nearword.index.search.selection import GAVE_UP, MAX_K, NO_ROWS, Queries, Selection
+from nearword.index.search.selection import EVERY_ROW, GAVE_UP, MAX_K, NO_ROWS, Queries, RowFilter
 from nearword.index.storage.vocabulary import Vocabulary
 from nearword.results import Neighbour, ranking
 
 _WORD_END = bytes([kernels.WORD_END]).decode(errors="surrogateescape")
-# A scan reads a word set's codes several times faster from a copy than from all over the index.
-# The size of that copy is a judgement.
-_MAX_GATHERED_BYTES = 2**24
 
 
 class Found(NamedTuple):
@@ -57,13 +54,12 @@ class Searcher:
     def __init__(
         self, version: storage.Version, vocabulary: Vocabulary, structure: Graph | None
     ) -> None:
-        self._size, self._dimension = version.manifest.size, version.manifest.dimension
+        self.size, self._dimension = version.manifest.size, version.manifest.dimension
         self._longest_word = vocabulary.longest_word
         self.width = codes.width(self._dimension)
         self._tables = workspace.tables(version, structure)
-        self._lengths = version.array(storage.LENGTHS, self._size)
-        self._no_codes = self._tables.codes[:0]
-        self.everything = kernels.AllowedRows(self._size, NO_ROWS, NO_ROWS, self._no_codes)
+        self._lengths = version.array(storage.LENGTHS, self.size)
+        self.everything = self.allowed_rows(EVERY_ROW)
         self._idle = [self._new_lease()]
         # Compiling, or loading from numba's cache, happens here and so never in a query.
         shared = self._tables, self._idle[0].scratch, self.everything
@@ -79,29 +75,22 @@ class Searcher:
         """
         return rows * (self.width + 32) // (3 * (self.width + 160))
 
-    def allowed_rows(self, selection: Selection) -> kernels.AllowedRows:
-        stop, among = min(self._size, selection.within_first or self._size), selection.among
-        if among is None:
-            return kernels.AllowedRows(stop, selection.exclude, NO_ROWS, self._no_codes)
-        gathered, memo = self._no_codes, selection.among_memo
-        if memo is not None and len(among) * self.width <= _MAX_GATHERED_BYTES:
-            if "codes" not in memo:
-                memo["codes"] = workspace.read_only(self._tables.codes[among])
-            gathered = memo["codes"]
-        among = among[: among.searchsorted(np.int32(stop))]
-        return kernels.AllowedRows(stop if len(among) else 0, selection.exclude, among, gathered)
+    def allowed_rows(self, rows: RowFilter) -> kernels.AllowedRows:
+        stop = min(self.size, rows.stop) if rows.scanned(self.size) else 0
+        among = NO_ROWS if rows.among is None else rows.among
+        return kernels.AllowedRows(stop, rows.banned, among, rows.gathered(self._tables.codes))
 
     def queries_per_call(self, k: int) -> int:
         return min(workspace.QUERIES_PER_CALL, MAX_K // k)
 
     def one(
         self,
-        inputs: Sequence[int],
-        weights: Sequence[float],
-        vector: Floats | None,
         allowed: kernels.AllowedRows,
         parameters: SearchParameters,
         k: int,
+        inputs: Sequence[int],
+        weights: Sequence[float],
+        vector: Floats | None,
     ) -> list[Neighbour] | int:
         """`many` for one query, without the cost of arrays. Or GAVE_UP, or NO_DIRECTION."""
         lease = self._lease()
@@ -171,7 +160,7 @@ class Searcher:
             return self._new_lease()
 
     def _new_lease(self) -> _Lease:
-        scratch = workspace.scratch(self._tables, self._longest_word, self.visit_limit(self._size))
+        scratch = workspace.scratch(self._tables, self._longest_word, self.visit_limit(self.size))
         viewed = scratch.inputs, scratch.weights, scratch.scores, scratch.text, scratch.counts
         return _Lease(scratch, *(array.data for array in viewed))
 

@@ -1,19 +1,26 @@
 """Neighbour lists that the builder worked out for the first words."""
 
 import math
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-import numpy as np
-
 from nearword.index import storage
-from nearword.index.search.selection import Ranked, Selection
+from nearword.index.search.graph import Shape
+from nearword.index.search.selection import EVERY_ROW, GAVE_UP, Queries, RowFilter, Selection
+from nearword.index.search.ways import BYTES_PER_RESULT, Answer, Plan
+from nearword.index.storage.vocabulary import Vocabulary
+from nearword.results import ranking
 
 
 class StoredLists:
-    def __init__(self, version: storage.Version) -> None:
-        self.count = version.manifest.stored_lists
-        if self.count:
-            rows = version.array(storage.LIST_ROWS, self.count, -1)
+    """Gives up on a word that has no list, or whose list holds a word that is filtered out."""
+
+    def __init__(self, version: storage.Version, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+        self._count, self._length = version.manifest.stored_lists, 0
+        if self._count:
+            rows = version.array(storage.LIST_ROWS, self._count, -1)
             scores = version.array(storage.LIST_SCORES, *rows.shape)
             is_sound = rows.min() >= -1 and rows.max() < version.manifest.size
             version.require(is_sound, storage.LIST_ROWS)
@@ -21,21 +28,28 @@ class StoredLists:
             self._rows: Any = memoryview(version.files[storage.LIST_ROWS]).cast("i")
             self._scores: Any = memoryview(scores.data).cast("B").cast("f")
 
-    def get(self, row: int, selection: Selection) -> Ranked | None:
-        """The best k neighbours of one of the first `count` rows, if its list can tell."""
-        k, exact, _, exclude, among, within_first, _ = selection
-        if k > self._length or exact or within_first or among is not None:
+    def plan(self, shape: Shape, selection: Selection) -> Plan | None:
+        k, exact, _, rows = selection
+        if shape != "word" or k > self._length or exact or not rows.only_bans():
             return None
-        start = row * self._length
+        one, many = partial(self._one, k, rows), partial(self._many, k, rows)
+        return Plan("stored list", k * BYTES_PER_RESULT, one, many)
+
+    def _one(
+        self, k: int, allowed: RowFilter, inputs: Sequence[int], _weights: object, _vector: object
+    ) -> Answer:
+        if inputs[0] >= self._count:
+            return GAVE_UP
+        start = inputs[0] * self._length
         rows = self._rows[start : start + k].tolist()
         scores = self._scores[start : start + k].tolist()
         if scores[-1] == -math.inf:  # in format 1, a list may be short
-            return None
-        if (
-            len(exclude)
-            and (exclude.take(exclude.searchsorted(np.int32(rows)), mode="clip") == rows).any()
-        ):
-            return None
+            return GAVE_UP
+        if allowed is not EVERY_ROW and allowed.bans_any(rows):
+            return GAVE_UP
         if scores[0] > 1 or scores[-1] < -1:
             scores = [max(-1.0, min(1.0, score)) for score in scores]
-        return rows, scores
+        return ranking(self._vocabulary.words(rows), scores)
+
+    def _many(self, k: int, allowed: RowFilter, queries: Queries) -> list[Answer]:
+        return [self._one(k, allowed, inputs, (), None) for inputs in queries.inputs.tolist()]
