@@ -53,7 +53,7 @@ class Index:
     """
 
     def __init__(self, version: storage.Version, number: int) -> None:
-        self._vocabulary = Vocabulary(version)
+        self._vocabulary = Vocabulary(version, compiled=version.manifest.code_error is not None)
         self._ranker = Ranker(version, self._vocabulary)
         self._unit, self._lengths = self._ranker.unit, self._ranker.lengths
         self._path = version.path.absolute()
@@ -156,7 +156,7 @@ class Index:
         >>> words.vectors(["apple"], unit=True).tolist()
         [[-1.0, 0.0, 0.0]]
         """
-        return self._vectors(self._vocabulary.rows(arguments.items(words, "words")), unit)
+        return self._vectors(self._vocabulary.row_array(arguments.items(words, "words")), unit)
 
     def similarity(self, a: str, b: str) -> float:
         """The cosine of two words, u(a)·u(b), from -1 to 1.
@@ -210,7 +210,7 @@ class Index:
         words = arguments.items(words, "words")
         if len(words) < 3:
             raise InvalidQueryError("an odd one out needs at least three words")
-        units = self._unit.take(self._vocabulary.rows(words), axis=0)
+        units = self._unit.take(self._vocabulary.row_array(words), axis=0)
         mean = scoring.direction(units.sum(axis=0), len(words))
         return words[int(units.dot(mean).argmin())]
 
@@ -491,7 +491,7 @@ class Index:
         k = arguments.count(k, "k")
         if not options:
             return self._vocabulary.rows(words), _unfiltered(k)
-        return self._select(words, k, **arguments.options(options))
+        return self._select(words, k, **arguments.options(options, check_words=False))
 
     def _select(
         self,
@@ -507,7 +507,7 @@ class Index:
         exclude_set: str | None = None,
     ) -> tuple[list[int], Selection]:
         """Gives each option its meaning. One that is missing here fails; it cannot be ignored."""
-        rows = self._vocabulary.rows([*words, *exclude, *(among or ())])
+        rows = self._vocabulary.row_array([*words, *exclude, *(among or ())])
         end = len(words) + len(exclude)
         excluded, memo = [row_set(rows[len(words) : end])], None
         allowed = [] if among is None else [row_set(rows[end:])]
@@ -517,7 +517,7 @@ class Index:
             found = self._sets.get(among_set)
             allowed, memo = [*allowed, found.rows], found.memo
         passing = RowFilter.of(self.version_info.size, within_first, excluded, allowed, memo)
-        return rows[: len(words)], Selection(k, exact, min_score, passing)
+        return rows[: len(words)].tolist(), Selection(k, exact, min_score, passing)
 
     def _direction(self, vector: Iterable[float]) -> Floats:
         query = arguments.vector(vector)

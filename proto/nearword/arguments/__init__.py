@@ -202,12 +202,16 @@ OPTIONS: dict[str, Option] = {
 }
 
 
-def options(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The ranking options that were given, checked."""
+def options(given: Mapping[str, Any], check_words: bool = True) -> dict[str, Any]:
+    """The ranking options that were given, checked.
+
+    Looking a word up checks it too, so a caller that will do that can turn `check_words` off.
+    """
     if unknown := given.keys() - OPTIONS.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    return {
-        name: OPTIONS[name].check(value, name)
-        for name, value in given.items()
-        if value is not None and value is not False
-    }
+    checked = {}
+    for name, value in given.items():
+        if value is not None and value is not False:
+            check: Callable[[Any, str], Any] = OPTIONS[name].check
+            checked[name] = (items if check is words and not check_words else check)(value, name)
+    return checked

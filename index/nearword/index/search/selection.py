@@ -139,7 +139,7 @@ class Queries(NamedTuple):
 def row_set(rows: "list[int] | Rows") -> Rows:
     """Rows in the form that `RowFilter` wants."""
     if len(rows) <= _FEW_ROWS:
-        return np.array(sorted(set(rows)), np.int32) if len(rows) else NO_ROWS
+        return np.array(sorted(set(map(int, rows))), np.int32) if len(rows) else NO_ROWS
     ordered = np.sort(np.asarray(rows, np.int32))  # `np.unique` hashes, which is far slower
     distinct: Rows = ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])]
     return distinct

@@ -1,7 +1,8 @@
 """Words to rows and back, straight from the mapped files, so workers hold no copy."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from zlib import crc32
 
@@ -15,8 +16,10 @@ from nearword.index.text import spelling
 
 # The hash table is a third full, so lookups seldom collide. This is part of the stored format.
 _SLOTS_PER_WORD = 3
-# Words looked up between checks for cancellation. A judgement.
+# Words looked up between checks for cancellation: a few milliseconds of Python.
 _WORDS_PER_STEP = 4096
+# Fewer words are found one by one in less time than it takes to call the kernel.
+_FEWEST_FOR_KERNEL = 16
 # For suggestions: how many words to sample for their letters and decorations, how many to suggest,
 # and for how many unknown words. Each is a judgement.
 _SAMPLE = 1000
@@ -36,7 +39,8 @@ def lookup_table(words: Sequence[bytes]) -> Rows:
 
 
 class Vocabulary:
-    def __init__(self, version: storage.Version) -> None:
+    def __init__(self, version: storage.Version, compiled: bool = False) -> None:
+        """`compiled` makes long lists of words quicker to look up, at the cost of loading numba."""
         self.size = version.manifest.size
         self._slots = _SLOTS_PER_WORD * self.size
         self.longest_word = check_words(version)
@@ -47,6 +51,12 @@ class Vocabulary:
         # A memoryview gives single items several times faster than an array does.
         self._table = memoryview(version.files[storage.LOOKUP]).cast("i")
         self._offsets = memoryview(version.files[storage.OFFSETS]).cast("Q")
+        self._find_joined: Callable[[bytes, int], Rows | None] | None = None
+        if compiled:
+            from nearword.index.search.kernels import lookup
+
+            text, offsets = version.array(storage.WORDS), version.array(storage.OFFSETS)
+            self._find_joined = lookup.finder(table, self._slots, text, offsets)
 
     def words(self, rows: Iterable[int]) -> list[str]:
         text, offsets = self._text, self._offsets
@@ -66,20 +76,31 @@ class Vocabulary:
             at += 1
         return -1 if as_typed else self._find_folded(arguments.word(word))
 
-    def rows(self, words: Sequence[str]) -> list[int]:
-        """The row of each word, or an error that lists every unknown one.
-
-        A long list is looked up in steps, between which the query can be cancelled.
-        """
-        if len(words) > _WORDS_PER_STEP:
-            rows: list[int] = []
-            for start in range(0, len(words), _WORDS_PER_STEP):
+    def find_many(self, words: Sequence[str]) -> Rows:
+        """`find` for each word, in steps between which the query can be cancelled."""
+        rows = np.empty(len(words), np.int32)
+        for start in range(0, len(words), _WORDS_PER_STEP):
+            if start:
                 cancellation.checkpoint()
-                rows += map(self.find, words[start : start + _WORDS_PER_STEP])
-        else:
-            rows = list(map(self.find, words))
+            step = slice(start, start + _WORDS_PER_STEP)
+            rows[step] = self._find_step(words[step])
+        return rows
+
+    def rows(self, words: Sequence[str]) -> list[int]:
+        """The row of each word, or an error that lists every unknown one."""
+        is_long = len(words) >= _FEWEST_FOR_KERNEL
+        rows: list[int] = self.find_many(words).tolist() if is_long else list(map(self.find, words))
         if -1 in rows:
             raise self.unknown(words, rows)
+        return rows
+
+    def row_array(self, words: Sequence[str]) -> Rows:
+        """`rows` as an array."""
+        if len(words) < _FEWEST_FOR_KERNEL:
+            return np.array(self.rows(words), np.int32)
+        rows = self.find_many(words)
+        if rows.min() < 0:
+            raise self.unknown(words, rows.tolist())
         return rows
 
     def rows_containing(self, characters: bytes) -> list[int]:
@@ -111,6 +132,17 @@ class Vocabulary:
             }
             rows += sorted({self.find(guess, as_typed=True) for guess in guesses} - {-1, *rows})
         return self.words(rows[:_SUGGESTIONS])
+
+    def _find_step(self, words: Sequence[str]) -> Rows | list[int]:
+        rows = None
+        if self._find_joined:
+            with suppress(TypeError, UnicodeError):  # `find` will say which word is unfit
+                rows = self._find_joined("\0".join(words).encode(), len(words))
+        if rows is None:
+            return list(map(self.find, words))
+        missing = (rows < 0).nonzero()[0].tolist()
+        rows[missing] = [self._find_folded(arguments.word(words[at])) for at in missing]
+        return rows
 
     def _find_folded(self, word: str) -> int:
         for variant in spelling.equivalents(word):
