@@ -1,10 +1,13 @@
 """The builder's choice of search, and its recall on data in no order of frequency."""
 
+import json
+
 import numpy as np
 import pytest
 
 from nearword.errors import BuildError
 from nearword.index import Index
+from nearword.index.search import ways
 from nearword.index_builder import build
 from tests.oracle import Oracle, assert_ranking, recall, sample
 
@@ -34,6 +37,26 @@ def test_an_exact_index(tmp_path, options, stored):
         subjects, Index.open(tmp_path).neighbours_many(subjects), strict=True
     ):
         assert_ranking(found, oracle.neighbours(subject))
+
+
+@pytest.mark.parametrize(("stored", "of_first_words"), [(30, 0), ("all", 200)])
+def test_lists_go_to_the_commonest_words(tmp_path, rng, stored, of_first_words):
+    oracle, folder = Oracle(*sample(200, 16)), tmp_path / "index"
+    by_frequency = rng.permutation(oracle.words).tolist()
+    counts = tmp_path / "counts.txt"
+    counts.write_text("".join(f"{word} {999 - at}\n" for at, word in enumerate(by_frequency)))
+    info = build((oracle.words, oracle.raw), folder, counts=counts, stored_lists=stored)
+    index, count = Index.open(folder), of_first_words or stored
+    assert info.stored_lists == index.info().stored_lists == count
+    with ways.recorded() as answered:
+        for word in by_frequency:
+            assert_ranking(index.neighbours(word), oracle.neighbours(word))
+    assert answered == ["stored list"] * count + ["float scan"] * (200 - count)
+    for word, found in zip(by_frequency, index.neighbours_many(by_frequency), strict=True):
+        assert_ranking(found, oracle.neighbours(word))
+    # Earlier releases take this key to count the first words.
+    (manifest,) = folder.glob("version-*/manifest.json")
+    assert json.loads(manifest.read_text())["stored_lists"] == of_first_words
 
 
 def test_many_equal_vectors_still_give_k_results(tmp_path):

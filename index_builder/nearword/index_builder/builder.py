@@ -42,12 +42,12 @@ def build(
     choose a table's columns, by name or by number from 1, as in "id" and "x,3-52".
 
     `counts` is a file of words and how often each occurs, such as GloVe's vocab.txt. It weights the
-    words of a text; without it, their order in the source does. An index that is extended, or is
-    the source, passes its counts on.
+    words of a text and says which are commonest; without it, their order in the source does. An
+    index that is extended, or is the source, passes its counts on.
 
     `exact` builds no search structure, so every ranking scans. Otherwise the search is tuned
-    until recall@10 reaches `recall` (by default 0.99), and the neighbours of the first
-    `stored_lists` words (by default 20,000) are worked out now.
+    until recall@10 reaches `recall` (by default 0.99), and the neighbours of the
+    `stored_lists` commonest words (by default 20,000) are worked out now.
 
     `extend` adds the source's words to those of the current version, or replaces their vectors. It
     keeps that version's `exact`, `recall` and `stored_lists`, but for any that are given.

@@ -10,7 +10,7 @@ import numpy as np
 from nearword.index import storage
 from nearword.index.arrays import Floats, Rows
 from nearword.index.parallel import ordered_map
-from nearword.index.search import graph
+from nearword.index.search import graph, stored_lists
 from nearword.index.search.selection import Queries
 from nearword.index.storage.vocabulary import Vocabulary
 from nearword.index_builder import workloads
@@ -19,35 +19,54 @@ from nearword.index_builder.writer import Writer
 
 EXACT_UP_TO = 20_000
 """Up to this many words, a scan is about as fast as a walk."""
-# A judgement between build time and the share of queries that a stored list answers.
+# More lists answer more queries, and take longer to build.
 DEFAULT_STORED_LISTS = 20_000
 
-# The first words are asked for most, so their lists are exact, up to this many multiplications:
+# The commonest words are asked for most, so their lists are exact, up to this many multiplications:
 # enough for 20,000 of the 400,000 words of GloVe 6B at 300 dimensions.
 _EXACT_LISTS_WORK = 2.4e12
 
 log = logging.getLogger("nearword")
 
 Lists = Iterator[tuple[Rows, Floats]]
-"""The neighbours and scores of the first rows, a block of rows at a time."""
+"""The neighbours and scores of some rows, a block of rows at a time."""
 
 
-def add_search(writer: Writer, goal: float, stored_lists: int | Literal["all"] | None) -> None:
+def add_search(writer: Writer, goal: float, lists: int | Literal["all"] | None) -> None:
     size = len(writer.unit)
-    wanted = DEFAULT_STORED_LISTS if stored_lists is None else stored_lists
-    rows = np.arange(size if wanted == "all" else min(size, wanted))
+    wanted = DEFAULT_STORED_LISTS if lists is None else lists
+    rows = workloads.commonest_first(writer.so_far())[: size if wanted == "all" else wanted]
     walked_lists = _add_graph(writer, goal) if size > EXACT_UP_TO and goal < 1 else None
     if len(rows) and size > 1:
-        lists = _exact_lists(writer, rows)
+        found = _exact_lists(writer, rows)
         if walked_lists:
             exact = min(DEFAULT_STORED_LISTS, int(_EXACT_LISTS_WORK / writer.unit.size))
-            lists = chain(_exact_lists(writer, rows[:exact]), walked_lists(rows[exact:]))
-        with progress("Neighbour lists", len(rows)) as bar:
-            for found, scores in lists:
-                writer.append(storage.LIST_ROWS, found)
-                writer.append(storage.LIST_SCORES, scores)
-                bar.update(len(found))
-        writer.manifest.stored_lists = len(rows)
+            found = chain(_exact_lists(writer, rows[:exact]), walked_lists(rows[exact:]))
+        _store_lists(writer, rows, found)
+
+
+def _store_lists(writer: Writer, owners: Rows, lists: Lists) -> None:
+    """Write the lists of these rows, in the order of the vocabulary."""
+    size, count, done = len(writer.unit), len(owners), 0
+    places = np.full(size, -1, np.int32)
+    places[np.sort(owners)] = np.arange(count)
+    shape = count, min(storage.LIST_LENGTH, size - 1)
+    rows, scores = np.empty(shape, np.int32), np.empty(shape, np.float32)
+    with progress("Neighbour lists", count) as bar:
+        for found, their_scores in lists:
+            block = places[owners[done : done + len(found)]]
+            rows[block], scores[block] = found, their_scores
+            done += len(found)
+            bar.update(len(found))
+    if owners.max() < count:
+        writer.append(storage.LIST_ROWS, rows)
+        writer.append(storage.LIST_SCORES, scores)
+        writer.manifest.stored_lists = count
+    else:
+        writer.append(stored_lists.PLACES, places)
+        writer.append(stored_lists.ROWS, rows)
+        writer.append(stored_lists.SCORES, scores)
+        writer.manifest.common_lists = count
 
 
 def _add_graph(writer: Writer, goal: float) -> Callable[[Rows], Lists] | None:

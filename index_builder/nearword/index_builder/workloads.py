@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearword.index import storage
 from nearword.index.arrays import Floats, Rows, normalised
 from nearword.index.search import scan, scoring
 from nearword.index.search.graph import MOST_TERMS, Shape
@@ -26,10 +27,25 @@ class Workload(NamedTuple):
         return recall
 
 
+def commonest_first(version: storage.Version) -> Rows:
+    """Every row: by its count if there are counts, and otherwise in the order of the file."""
+    if storage.COUNTS not in version.files:
+        return np.arange(version.manifest.size)
+    return (-version.array(storage.COUNTS)).argsort(kind="stable")
+
+
 class Sampler:
     """Draws fresh workloads of each shape. The hardest come first, which saves the tuner work."""
 
-    def __init__(self, unit: Floats, lengths: Floats, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        unit: Floats,
+        lengths: Floats,
+        rng: np.random.Generator,
+        by_frequency: Rows | None = None,
+    ) -> None:
+        """`by_frequency` is as from `commonest_first`; by default, the order of the file."""
+        self._by_frequency = np.arange(len(unit)) if by_frequency is None else by_frequency
         self._unit, self._lengths, self._rng = unit, lengths, rng
         # Where a file is not in frequency order, this stands in for it: rare words make up the
         # mean vector, so frequent ones point away from it.
@@ -42,8 +58,8 @@ class Sampler:
     def _words(self, count: int) -> dict[str, Queries]:
         return {
             "rare_words": Queries(self._rare(count, 1), (1.0,)),
-            "common_words": Queries(self._common(count, 1), (1.0,)),
-            "generic_words": Queries(self._by_generality[self._common(count, 1)], (1.0,)),
+            "common_words": Queries(self._by_frequency[self._zipf(count, 1)], (1.0,)),
+            "generic_words": Queries(self._by_generality[self._zipf(count, 1)], (1.0,)),
         }
 
     def _sums(self, count: int) -> dict[str, Queries]:
@@ -77,13 +93,13 @@ class Sampler:
     def _rare(self, *shape: int) -> Rows:
         return self._rng.integers(len(self._unit), size=shape)
 
-    def _common(self, *shape: int) -> Rows:
-        """Rows with odds of 1 / row, as Zipf's law gives for a file in frequency order."""
+    def _zipf(self, *shape: int) -> Rows:
+        """Places in an order of frequency, with odds of 1 / place, as Zipf's law gives."""
         return (len(self._unit) ** self._rng.random(shape)).astype(np.intp) - 1
 
     def _familiar(self, *shape: int) -> Rows:
-        common = self._common(*shape)
-        return np.where(self._rng.random(shape) < 0.5, common, self._by_generality[common])
+        places, is_counted = self._zipf(*shape), self._rng.random(shape) < 0.5
+        return np.where(is_counted, self._by_frequency[places], self._by_generality[places])
 
     def _mixed(self, *shape: int) -> Rows:
         return np.where(self._rng.random(shape) < 0.3, self._familiar(*shape), self._rare(*shape))

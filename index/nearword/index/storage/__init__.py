@@ -46,6 +46,8 @@ class Manifest:
     factory: str = "Flat"
     recall: dict[str, float] = field(default_factory=dict)
     stored_lists: int = 0
+    common_lists: int = 0
+    """In place of `stored_lists`, where the words that have lists are not the first."""
     code_error: float | None = None
     graph: dict[str, Any] | None = None
     """`graph.py` reads and writes this part."""
@@ -88,6 +90,8 @@ class Manifest:
             all(type(count) is int for count in (self.size, self.dimension, self.stored_lists))
             and min(self.size, self.dimension) > 0
             and 0 <= self.stored_lists <= self.size < 2**31
+            and type(self.common_lists) is int
+            and 0 <= self.common_lists <= self.size
             and 0 <= (self.code_error or 0) < math.inf
             and {WORDS, OFFSETS, VECTORS, LENGTHS} <= self.checksums.keys()
             and all(Path(name).name == name for name in self.checksums)
@@ -102,7 +106,7 @@ class Manifest:
             kind="approximate" if self.recall else "exact",
             factory=self.factory,
             recall=dict(sorted(self.recall.items())),
-            stored_lists=self.stored_lists,
+            stored_lists=self.common_lists or self.stored_lists,
             source=self.source,
             fingerprint=_checksum_of(content),
             frequencies=self.frequencies,
