@@ -8,11 +8,13 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import (
+    against_baseline,
     against_gensim,
     cache,
     calls,
     in_process,
     large,
+    machine,
     over_http,
     report,
     served,
@@ -37,13 +39,19 @@ _DEFAULT_PARTS = {
     "gensim": against_gensim.queries,
     "sweep": sweep.measure,
 }
-_PARTS = _DEFAULT_PARTS | {"evaluate": against_gensim.evaluate, "large": large.measure}
+_BASELINE_PARTS = {
+    "against-baseline": against_baseline.searches,
+    "baseline-builds": against_baseline.builds,
+}
+_LONG_PARTS = {"evaluate": against_gensim.evaluate, "large": large.measure}
+_PARTS = _DEFAULT_PARTS | _BASELINE_PARTS | _LONG_PARTS
 _ONLY_ON = {"evaluate": "GloVe", "large": "Navec"}
 
 
 def main() -> None:
     arguments = _parse()
     seed = secrets.randbelow(10**6) if arguments.seed is None else arguments.seed
+    print(machine.description())
     print(f"Seed {seed}")
     for name in arguments.data:
         parts = [p for p in _PARTS if p in arguments.parts and _ONLY_ON.get(p, name) == name]
@@ -72,8 +80,8 @@ def _parse() -> argparse.Namespace:
         "--parts",
         nargs="+",
         choices=_PARTS,
-        default=list(_DEFAULT_PARTS),
-        help="by default, all but evaluate (which needs GloVe) and large (which needs Navec)",
+        help="by default, all but evaluate (which needs GloVe), large (which needs Navec) and, "
+        "without --baseline, the two that need it",
     )
     add(
         "--workloads",
@@ -101,7 +109,12 @@ def _parse() -> argparse.Namespace:
         metavar="PYTHON",
         help="compare with the nearword that is installed for this Python, such as a release",
     )
-    return parser.parse_args()
+    arguments = parser.parse_args()
+    if arguments.parts is None:
+        arguments.parts = [*_DEFAULT_PARTS, *(_BASELINE_PARTS if arguments.baseline else ())]
+    if not arguments.baseline and (needing := _BASELINE_PARTS.keys() & arguments.parts):
+        parser.error(f"the part {min(needing)} needs --baseline")
+    return arguments
 
 
 def _python(path: str) -> str:

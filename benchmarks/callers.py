@@ -69,6 +69,10 @@ class _Contender:
         self._words = Index.open(folder)
         self._ask = peers.nearword(self._words, k)
 
+    def use_filters(self) -> None:
+        """From now on a query is a word, and the options with which to ask for its neighbours."""
+        self._ask = lambda query: self._words.neighbours(query[0], K, **query[1])
+
     def use_redis(self, port: int, table: Table, setting: peers.Setting) -> None:
         from benchmarks.redis_peer import RedisClient
 

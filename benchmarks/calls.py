@@ -109,11 +109,6 @@ def _recall(load: Workload, result: timing.Timings) -> str:
     return f"{load.recall(result.answers[: len(load.queries)]):.4f}"
 
 
-def _ratio(value: float) -> str:
-    """With two decimals, so that a little slower does not read as level."""
-    return f"{value:.2f}×"
-
-
 _WAYS_HEADER = _HTTP, _GRPC, _BASELINE, "HTTP's speed-up", "gRPC's speed-up"
 
 
@@ -122,7 +117,7 @@ def _by_way(rates: Mapping[str, float], show: Callable[[float], str]) -> list[st
     cells = [show(rates[_HTTP]), show(rates[_GRPC])]
     if _BASELINE not in rates:
         return cells + [_ABSENT] * 3
-    speed_ups = (_ratio(rates[way] / rates[_BASELINE]) for way in (_HTTP, _GRPC))
+    speed_ups = (report.close_ratio(rates[way] / rates[_BASELINE]) for way in (_HTTP, _GRPC))
     return [*cells, show(rates[_BASELINE]), *speed_ups]
 
 
@@ -143,7 +138,7 @@ def _report_redis(title: str, timed: dict[Workload, dict], efforts: dict[Workloa
         ours, theirs = results["Client", _HTTP], results["redis-py", _REDIS]
         cells = []
         for we, they in (ours.median, theirs.median), (ours.p99, theirs.p99):
-            cells += report.duration(we), report.duration(they), _ratio(they / we)
+            cells += report.duration(we), report.duration(they), report.close_ratio(they / we)
         recalls = f"{_recall(load, ours)}, {_recall(load, theirs)}"
         rows.append((title, load.label, *cells, recalls, efforts[load]))
     times = "Median", "Redis's", "Speed-up", "p99", "Redis's", "Speed-up"
@@ -185,7 +180,10 @@ def _json(data: DataSet, loads: list[Workload], servers: dict[str, processes.Ser
         rates = _median_rates({way: partial(rate, each) for way, each in urls.items()})
         against = [_ABSENT] * 2
         if _BASELINE in rates:
-            against = [f"{rates[_BASELINE]:,.0f}", _ratio(rates[_HTTP] / rates[_BASELINE])]
+            against = [
+                f"{rates[_BASELINE]:,.0f}",
+                report.close_ratio(rates[_HTTP] / rates[_BASELINE]),
+            ]
         rows.append((data.name, load.label, f"{rates[_HTTP]:,.0f}", *against, recalls))
     header = "Data", "Workload", "JSON", _BASELINE, "Speed-up", "Recalls"
     report.table(f"{data.name}: JSON answers a second from one worker, by h2load", header, rows)
@@ -209,6 +207,6 @@ def _beside_slow_calls(data: DataSet, clients: Clients, others: dict[str, Caller
                 timing.settle()
             alone, beside = median(idle), median(busy)
             times = report.duration(alone), report.duration(beside)
-            rows.append((data.name, label, way, *times, _ratio(beside / alone)))
+            rows.append((data.name, label, way, *times, report.close_ratio(beside / alone)))
     header = "Data", "Slow calls", "Transport", "Idle", "Beside them", "Slowdown"
     report.table(f"{data.name}: p99 of any word's neighbours beside slow calls", header, rows)

@@ -26,6 +26,11 @@ def ratio(value: float) -> str:
     return f"{value:.1f}×" if value < 20 else f"{value:,.0f}×"
 
 
+def close_ratio(value: float) -> str:
+    """With two decimals, so that a little slower does not read as level."""
+    return f"{value:.2f}×"
+
+
 def compared(ours: float, theirs: float) -> tuple[str, str, str]:
     """Two times, and how many times as fast the first is."""
     return duration(ours), duration(theirs), ratio(theirs / ours)
