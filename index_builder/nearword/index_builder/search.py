@@ -73,17 +73,18 @@ def _add_graph(writer: Writer, goal: float) -> Callable[[Rows], Lists] | None:
     """Build and tune the graph. Gives the way to find neighbour lists with it, if it is kept."""
     # FAISS and numba are slow to import, and a small build needs neither.
     from nearword.index.search.searcher import Searcher
-    from nearword.index_builder import linking, tuning
+    from nearword.index_builder import linking, signing, tuning
 
     unit, manifest = writer.unit, writer.manifest
     structure = linking.add_graph(writer)
+    structure.sign_scan = signing.add_signs(writer, goal)
     written = writer.so_far()
     searcher = Searcher(written, Vocabulary(written), structure)
     tuning.tune_graph(writer, searcher, structure, goal)
     if not structure.tuned:
         log.warning("no approximate search reached a recall of %s, so the index is exact", goal)
-        writer.remove(graph.FAISS_FILE)
-        writer.remove(graph.COPIES_FILE)
+        for name in (graph.FAISS_FILE, graph.COPIES_FILE, *signing.FILES):
+            writer.remove(name)
         return None
     structure.describe(manifest)
 

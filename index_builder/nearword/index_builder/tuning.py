@@ -15,7 +15,7 @@ from nearword.index_builder.progress import progress
 from nearword.index_builder.workloads import Sampler, Workload
 from nearword.index_builder.writer import Writer
 
-# The numbers below are judgements. They decide how long tuning takes and how fast the walk ends up;
+# The numbers below decide how long tuning takes and how fast the walk ends up;
 # whatever they are, a result is accepted only if fresh queries confirm its recall.
 
 # A deeper ranking averages over more results, so it needs fewer queries for the same certainty.
@@ -33,7 +33,7 @@ def tune_graph(writer: Writer, searcher: Searcher, structure: graph.Graph, goal:
     """Fill in the effort for each shape and depth that reaches the goal, and the recall."""
     unit, manifest = writer.unit, writer.manifest
     sampler = Sampler(unit, writer.lengths, np.random.default_rng(0))
-    tuner = Tuner(searcher, sampler, len(unit), goal)
+    tuner = Tuner(searcher, structure, sampler, goal)
     cases = list(product(get_args(graph.Shape), graph.DEPTHS))
     with progress("Tuning", len(cases), " settings") as bar:
         for shape, depth in cases:
@@ -49,9 +49,11 @@ def tune_graph(writer: Writer, searcher: Searcher, structure: graph.Graph, goal:
 class Tuner:
     """Runs the very kernel that queries run."""
 
-    def __init__(self, searcher: Searcher, sampler: Sampler, size: int, goal: float) -> None:
-        self._searcher, self._sampler, self._goal = searcher, sampler, goal
-        self._limit = searcher.visit_limit(size)
+    def __init__(
+        self, searcher: Searcher, structure: graph.Graph, sampler: Sampler, goal: float
+    ) -> None:
+        self._searcher, self._graph, self._sampler, self._goal = searcher, structure, sampler, goal
+        self._limit = searcher.visit_limit(len(structure.links))
 
     def tune(self, shape: Shape, depth: int) -> tuple[Tuned, dict[str, float]] | None:
         """The effort, and its recall on queries that it was not tuned on; None to scan.
@@ -116,8 +118,8 @@ class Tuner:
     def _try(
         self, shape: Shape, depth: int, effort: Tuned, workload: Workload
     ) -> tuple[Floats, Rows]:
-        """Each query's recall and visits. A walk that gives up is scanned, so misses nothing."""
-        searcher, parameters = self._searcher, graph.walk(shape, depth, effort, self._limit)
+        """Each query's recall and visits. One that is left to the exact scan misses nothing."""
+        searcher, parameters = self._searcher, self._graph.walk(shape, depth, effort, self._limit)
         count = len(workload.lowest)
         step = min(searcher.queries_per_call(depth), count // 8)
         parts = [workload.queries.part(slice(at, at + step)) for at in range(0, count, step)]
@@ -128,7 +130,7 @@ class Tuner:
         scores, counts, visits = map(np.concatenate, columns)
         is_scanned = counts < 0
         recall = np.where(is_scanned, 1, workload.recall(scores))
-        return recall, np.where(is_scanned, self._limit + 1, visits)
+        return recall, np.where(is_scanned, self._limit + 1, np.minimum(visits, self._limit))
 
 
 def _lower_bound(recall: Floats) -> float:

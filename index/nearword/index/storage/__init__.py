@@ -35,7 +35,15 @@ CODE_SCALES = "code-scales.f32"
 LIST_ROWS = "list-rows.i32"
 LIST_SCORES = "list-scores.f32"
 
-_TYPES = {".utf8": "u1", ".i8": "i1", ".u64": "<u8", ".i32": "<i4", ".f32": "<f4", ".f64": "<f8"}
+_TYPES = {
+    ".utf8": "u1",
+    ".u8": "u1",
+    ".i8": "i1",
+    ".u64": "<u8",
+    ".i32": "<i4",
+    ".f32": "<f4",
+    ".f64": "<f8",
+}
 
 
 @dataclass

@@ -8,6 +8,7 @@ from nearword.index.search.kernels.distances import add_up, prepare
 from nearword.index.search.kernels.heap import cost_of, replace_first, row_of
 from nearword.index.search.kernels.memory import prefetch
 from nearword.index.search.kernels.scans import scan
+from nearword.index.search.kernels.signs import scan_signs
 from nearword.index.search.kernels.tables import WORD_END, AllowedRows, Scratch, Tables
 from nearword.index.search.kernels.walk import rescore, walk
 from nearword.index.search.selection import GAVE_UP, NO_DIRECTION
@@ -63,10 +64,17 @@ def search(
             continue
         query = prepare(tables, vector, scratch.multipliers[0])
         if parameters.limit:
-            found = walk(tables, scratch, query, inputs, allowed, parameters)
-            scratch.visits[number], kept = found[:2]
-            if kept != GAVE_UP:
-                kept = rescore(tables, scratch, vector, inputs, allowed, k, found)
+            walked, kept = (
+                walk(tables, scratch, query, vector, inputs, allowed, parameters),
+                GAVE_UP,
+            )
+            # A scan costs about as much as a walk of the full length.
+            scratch.visits[number] = walked.visits + (0 if walked.is_done else parameters.limit)
+            if walked.is_done or parameters.scan_z:
+                kept = rescore(tables, scratch, vector, inputs, allowed, k, walked)
+            if not walked.is_done and parameters.scan_z:
+                z = parameters.scan_z
+                kept = scan_signs(tables, scratch, query, vector, inputs, allowed, k, kept, z)
         else:
             kept = scan(tables, scratch, query, vector, inputs, allowed, k)
         scratch.counts[number] = kept

@@ -18,6 +18,9 @@ class Tables(NamedTuple):
     links: Array  # N × degree, padded with -1; no rows without a graph
     copies: Array  # N × 2, see `graph.py`; no rows if all vectors differ
     error: float  # the furthest that any vector lies from its code
+    sign_lines: Array  # as float32, see `signs.py`; no rows without sign bits
+    sign_blocks: Array
+    rotation: Array
     text: Array  # the words' bytes
     offsets: Array  # where each word starts, and where the last ends
 
@@ -34,6 +37,9 @@ class Scratch(NamedTuple):
     counts: Array  # how many results each query has
     visits: Array  # how many rows each query's walk visited
     multipliers: Array  # 3 × W: up to three queries as 16-bit numbers
+    rotated: Array  # 2 rows: the query as sign bits are made, and room to rotate it
+    planes: Array  # for each 64 of those values, the four bits of their levels
+    sums: Array  # for each four of them, the 16 ways to add them with signs
     seen: Array  # a bit for each row of the index
     visited: Array  # the rows whose bit is set
     admitted: Array  # for each row that entered the frontier: row, bucket, next in the bucket
