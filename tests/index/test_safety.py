@@ -40,9 +40,9 @@ print(json.dumps(getattr(test_safety, sys.argv[1])(*sys.argv[2:])))
 
 @pytest.fixture(scope="module")
 def searched(tmp_path_factory):
-    """An approximate index, in which some words have stored lists."""
+    """An approximate index with sign bits, in which some words have stored lists."""
     path = tmp_path_factory.mktemp("searched")
-    assert build(sample(22_000, 24), path, stored_lists=100).kind == "approximate"
+    assert build(sample(22_000, 64), path, stored_lists=100).kind == "approximate"
     return path
 
 
