@@ -156,7 +156,7 @@ class Index:
         >>> words.vectors(["apple"], unit=True).tolist()
         [[-1.0, 0.0, 0.0]]
         """
-        return self._vectors(self._vocabulary.row_array(arguments.items(words, "words")), unit)
+        return self._vectors(self._vocabulary.many_rows(arguments.items(words, "words")), unit)
 
     def similarity(self, a: str, b: str) -> float:
         """The cosine of two words, u(a)·u(b), from -1 to 1.
@@ -210,7 +210,7 @@ class Index:
         words = arguments.items(words, "words")
         if len(words) < 3:
             raise InvalidQueryError("an odd one out needs at least three words")
-        units = self._unit.take(self._vocabulary.row_array(words), axis=0)
+        units = self._unit.take(self._vocabulary.many_rows(words), axis=0)
         mean = scoring.direction(units.sum(axis=0), len(words))
         return words[int(units.dot(mean).argmin())]
 
@@ -507,17 +507,21 @@ class Index:
         exclude_set: str | None = None,
     ) -> tuple[list[int], Selection]:
         """Gives each option its meaning. One that is missing here fails; it cannot be ignored."""
-        rows = self._vocabulary.row_array([*words, *exclude, *(among or ())])
-        end = len(words) + len(exclude)
-        excluded, memo = [row_set(rows[len(words) : end])], None
-        allowed = [] if among is None else [row_set(rows[end:])]
+        vocabulary, memo = self._vocabulary, None
+        try:
+            rows = vocabulary.rows(words)
+            excluded = [row_set(vocabulary.many_rows(exclude))] if exclude else []
+            allowed = [] if among is None else [row_set(vocabulary.many_rows(among))]
+        except UnknownWordError:
+            every = [*words, *exclude, *(among or ())]
+            raise vocabulary.unknown(every, vocabulary.find_many(every).tolist()) from None
         if exclude_set:
             excluded.append(self._sets.get(exclude_set).rows)
         if among_set:
             found = self._sets.get(among_set)
             allowed, memo = [*allowed, found.rows], found.memo
         passing = RowFilter.of(self.version_info.size, within_first, excluded, allowed, memo)
-        return rows[: len(words)].tolist(), Selection(k, exact, min_score, passing)
+        return rows, Selection(k, exact, min_score, passing)
 
     def _direction(self, vector: Iterable[float]) -> Floats:
         query = arguments.vector(vector)

@@ -59,6 +59,7 @@ class Searcher:
         self.width = codes.width(self._dimension)
         self._tables = workspace.tables(version, structure)
         self._lengths = version.array(storage.LENGTHS, self.size)
+        self._no_codes = self._tables.codes[:0]
         self.everything = self.allowed_rows(EVERY_ROW)
         self._idle = [self._new_lease()]
         # Compiling, or loading from numba's cache, happens here and so never in a query.
@@ -78,7 +79,9 @@ class Searcher:
     def allowed_rows(self, rows: RowFilter) -> kernels.AllowedRows:
         stop = min(self.size, rows.stop) if rows.scanned(self.size) else 0
         among = NO_ROWS if rows.among is None else rows.among
-        return kernels.AllowedRows(stop, rows.banned, among, rows.gathered(self._tables.codes))
+        if (gathered := rows.gathered(self._tables.codes)) is None:
+            gathered = self._no_codes
+        return kernels.AllowedRows(stop, rows.banned, among, gathered)
 
     def queries_per_call(self, k: int) -> int:
         return min(workspace.QUERIES_PER_CALL, MAX_K // k)

@@ -25,9 +25,9 @@ _NO_STOP = 2**31 - 1  # no index has such a row
 _MAX_GATHERED_BYTES = 2**24
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class RowFilter:
-    """Which rows may be results. Its lists of rows are sorted, without repeats, and int32."""
+    """Which rows may be results. It is never changed; its lists are as `row_set` makes them."""
 
     stop: int = _NO_STOP
     """Only rows below this."""
@@ -47,12 +47,14 @@ class RowFilter:
     ) -> "RowFilter":
         """The rows that are in no list of `excluded`, and in every list of `among`."""
         stop = within_first if within_first and within_first < size else _NO_STOP
-        excluded = [rows for rows in excluded if len(rows)]
-        banned = row_set(np.concatenate(excluded)) if len(excluded) > 1 else (*excluded, NO_ROWS)[0]
+        banned = excluded[0] if excluded else NO_ROWS
+        if len(excluded) > 1:
+            banned = row_set(np.concatenate(excluded))
         if not among:
-            return RowFilter(stop, banned) if excluded or stop < size else EVERY_ROW
+            return RowFilter(stop, banned) if len(banned) or stop < size else EVERY_ROW
         common = reduce(partial(np.intersect1d, assume_unique=True), among)
-        common = common[: common.searchsorted(np.int32(stop))]
+        if stop < size:
+            common = common[: common.searchsorted(np.int32(stop))]
         return RowFilter(stop, banned, common, memo if len(among) == 1 else None)
 
     def without(self, rows: Sequence[int]) -> "RowFilter":
@@ -95,14 +97,14 @@ class RowFilter:
         passes[self.banned] = False
         return passes
 
-    def gathered(self, codes: Array) -> Array:
-        """The codes of `among` side by side, if it is a word set that is small enough; or none."""
+    def gathered(self, codes: Array) -> Array | None:
+        """The codes of `among` side by side, if it is a word set that is small enough."""
         if self.memo is None or self.among is None:
-            return codes[:0]
-        copy: Array = self.memo.get("codes", codes[:0])
-        if len(copy) < len(self.among):
+            return None
+        copy: Array | None = self.memo.get("codes")
+        if copy is None or len(copy) < len(self.among):
             if len(self.among) * codes.shape[1] > _MAX_GATHERED_BYTES:
-                return codes[:0]
+                return None
             copy = codes[self.among]
             copy.flags.writeable = False  # the kernels are compiled for mapped arrays
             self.memo["codes"] = copy
@@ -137,9 +139,9 @@ class Queries(NamedTuple):
 
 
 def row_set(rows: "list[int] | Rows") -> Rows:
-    """Rows in the form that `RowFilter` wants."""
+    """Sorted, without repeats, and int32."""
     if len(rows) <= _FEW_ROWS:
-        return np.array(sorted(set(map(int, rows))), np.int32) if len(rows) else NO_ROWS
+        return np.array(sorted(set(rows)), np.int32) if len(rows) else NO_ROWS
     ordered = np.sort(np.asarray(rows, np.int32))  # `np.unique` hashes, which is far slower
     distinct: Rows = ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])]
     return distinct

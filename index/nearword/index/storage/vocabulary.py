@@ -1,9 +1,10 @@
 """Words to rows and back, straight from the mapped files, so workers hold no copy."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
+from typing import TypeVar
 from zlib import crc32
 
 import numpy as np
@@ -14,10 +15,13 @@ from nearword.index import cancellation, storage
 from nearword.index.arrays import Rows
 from nearword.index.text import spelling
 
+T = TypeVar("T")
+
 # The hash table is a third full, so lookups seldom collide. This is part of the stored format.
 _SLOTS_PER_WORD = 3
-# Words looked up between checks for cancellation: a few milliseconds of Python.
+# Words looked up between checks for cancellation: a few milliseconds, in Python or compiled.
 _WORDS_PER_STEP = 4096
+_WORDS_PER_KERNEL_CALL = 2**16
 # Fewer words are found one by one in less time than it takes to call the kernel.
 _FEWEST_FOR_KERNEL = 16
 # For suggestions: how many words to sample for their letters and decorations, how many to suggest,
@@ -78,12 +82,16 @@ class Vocabulary:
 
     def find_many(self, words: Sequence[str]) -> Rows:
         """`find` for each word, in steps between which the query can be cancelled."""
-        rows = np.empty(len(words), np.int32)
-        for start in range(0, len(words), _WORDS_PER_STEP):
-            if start:
-                cancellation.checkpoint()
-            step = slice(start, start + _WORDS_PER_STEP)
-            rows[step] = self._find_step(words[step])
+        if len(words) > _WORDS_PER_KERNEL_CALL:
+            return np.concatenate(list(map(self.find_many, _steps(words, _WORDS_PER_KERNEL_CALL))))
+        rows = None
+        if self._find_joined:
+            with suppress(TypeError, UnicodeError):  # `find` will say which word is unfit
+                rows = self._find_joined("\0".join(words).encode(), len(words))
+        if rows is None:
+            rows = np.full(len(words), -1, np.int32)
+        for missing in _steps((rows < 0).nonzero()[0].tolist(), _WORDS_PER_STEP):
+            rows[missing] = [self.find(words[at]) for at in missing]
         return rows
 
     def rows(self, words: Sequence[str]) -> list[int]:
@@ -94,10 +102,10 @@ class Vocabulary:
             raise self.unknown(words, rows)
         return rows
 
-    def row_array(self, words: Sequence[str]) -> Rows:
-        """`rows` as an array."""
+    def many_rows(self, words: Sequence[str]) -> Rows | list[int]:
+        """`rows`, as an array where that is quicker."""
         if len(words) < _FEWEST_FOR_KERNEL:
-            return np.array(self.rows(words), np.int32)
+            return self.rows(words)
         rows = self.find_many(words)
         if rows.min() < 0:
             raise self.unknown(words, rows.tolist())
@@ -133,17 +141,6 @@ class Vocabulary:
             rows += sorted({self.find(guess, as_typed=True) for guess in guesses} - {-1, *rows})
         return self.words(rows[:_SUGGESTIONS])
 
-    def _find_step(self, words: Sequence[str]) -> Rows | list[int]:
-        rows = None
-        if self._find_joined:
-            with suppress(TypeError, UnicodeError):  # `find` will say which word is unfit
-                rows = self._find_joined("\0".join(words).encode(), len(words))
-        if rows is None:
-            return list(map(self.find, words))
-        missing = (rows < 0).nonzero()[0].tolist()
-        rows[missing] = [self._find_folded(arguments.word(words[at])) for at in missing]
-        return rows
-
     def _find_folded(self, word: str) -> int:
         for variant in spelling.equivalents(word):
             if variant != word and (row := self.find(variant, as_typed=True)) >= 0:
@@ -169,6 +166,13 @@ class Vocabulary:
     def _examples(self) -> list[str]:
         """A few words to show, if they are not written as a user would expect."""
         return self._sample[:: len(self._sample) // 3 + 1] if self._decorations else []
+
+
+def _steps(items: Sequence[T], step: int) -> Iterator[Sequence[T]]:
+    for start in range(0, len(items), step):
+        if start:
+            cancellation.checkpoint()
+        yield items[start : start + step]
 
 
 def check_words(version: storage.Version) -> int:
