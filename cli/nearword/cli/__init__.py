@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import click
 
-from nearword.cli import building, demo, evaluate, explore, plot, queries, serve, sets
+from nearword.cli import building, demo, evaluate, explore, plot, queries, serve, sets, vector_files
 from nearword.cli.printing import Notes, printable
 from nearword.errors import NearwordError
 
@@ -18,6 +18,7 @@ from nearword.errors import NearwordError
     commands=[
         *building.COMMANDS,
         *queries.COMMANDS,
+        *vector_files.COMMANDS,
         demo.demo,
         evaluate.evaluate,
         explore.explore,
