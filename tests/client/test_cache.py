@@ -2,6 +2,7 @@
 
 import asyncio
 import pickle
+import shutil
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 
 from nearword.client import AsyncClient, Client, cache, calls
 from nearword.errors import ConfigurationError, InvalidQueryError, UnknownIndexError
+from nearword.index import Index
 from nearword.index_builder import build
 from tests.client.conftest import HTTP
 from tests.oracle import sample
@@ -128,3 +130,26 @@ def test_a_token_is_pickled_only_if_asked():
     with pytest.raises(ConfigurationError, match="pickle_token"):
         pickle.dumps(Client(token="secret" * 6).with_timeout(1))
     assert b"secret" in pickle.dumps(Client(token="secret" * 6, pickle_token=True))
+
+
+@pytest.mark.parametrize("port", ["{address}", "http://{http_address}"])
+def test_other_counts_under_one_version_number_empty_the_cache(port, serve, tmp_path, clock):
+    names, vectors = sample(50, 8)
+    for folder, common in ("served", "w1"), ("new", "w2"):
+        counts = "".join(f"{name} {10**6 if name == common else 1}\n" for name in names)
+        (tmp_path / "counts.txt").write_text(counts)
+        info = build((names, vectors), tmp_path / folder, counts=tmp_path / "counts.txt")
+    expected = Index.open(tmp_path / "new").text_similarity("w1 w2", "w1")
+    options = "--http-address", "127.0.0.1:0", "--metrics-address", "127.0.0.1:0"
+    server = serve(tmp_path / "served", *options)
+    with Client(port.format(**server.started), cache=9) as client:
+        before = client.info()
+        assert (before.version, before.fingerprint) == (info.version, info.fingerprint)
+        assert client.text_similarity("w1 w2", "w1") != pytest.approx(expected, abs=0.1)
+        shutil.copytree(tmp_path / "new", tmp_path / "served", dirs_exist_ok=True)
+        assert wait_for(lambda: server.events("reloaded"))[0]["build_id"] == info.build_id
+        clock.now += 2
+        client.contains("w3")  # any reply tells the cache which index the server has
+        assert client.text_similarity("w1 w2", "w1") == pytest.approx(expected)
+    assert server.metric("nearword_index_build", build_id=info.build_id) == 1
+    assert server.metric("nearword_index_build", build_id=before.build_id) == 0

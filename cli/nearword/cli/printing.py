@@ -49,6 +49,7 @@ def show_info(info: Info, as_json: bool) -> None:
         "words": f"{info.size:,}",
         "dimension": info.dimension,
         "version": info.version,
+        "build id": info.build_id,
         "source": info.source,
         "kind": f"{info.kind} ({info.factory})",
         "stored lists": f"{info.stored_lists:,}",

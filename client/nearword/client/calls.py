@@ -41,8 +41,8 @@ _replies: ContextVar[list[pb.Reply] | None] = ContextVar("replies", default=None
 
 
 def identity(reply: pb.Reply) -> str:
-    """Names the index that replied. A rebuild of the same vectors can change answers too."""
-    return reply.fingerprint and f"{reply.fingerprint}/{reply.version}"
+    """Names the state of the index that replied. A 0.2.0 server sends no revision."""
+    return reply.fingerprint and f"{reply.fingerprint}/{reply.version}/{reply.revision}"
 
 
 def _is_timeout(value: object) -> bool:

@@ -58,6 +58,8 @@ class Info:
     """What weights the words of a text: `counts`, the file's `order`, or `none` (all alike)."""
     sets: dict[str, SetInfo] = field(default_factory=dict)
     """The word sets of the index folder, by name."""
+    build_id: str = ""
+    """Differs between any two versions that can answer differently, whatever their numbers."""
 
 
 _NEIGHBOURS = repeat(Neighbour)

@@ -74,7 +74,7 @@ class GetInfoRequest(_message.Message):
     def __init__(self, index: _Optional[str] = ...) -> None: ...
 
 class GetInfoResponse(_message.Message):
-    __slots__ = ("size", "dimension", "kind", "factory", "recall", "stored_lists", "source", "fingerprint", "frequencies", "sets", "index", "version")
+    __slots__ = ("size", "dimension", "kind", "factory", "recall", "stored_lists", "source", "fingerprint", "frequencies", "sets", "build_id", "index", "version")
     class RecallEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -99,6 +99,7 @@ class GetInfoResponse(_message.Message):
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     FREQUENCIES_FIELD_NUMBER: _ClassVar[int]
     SETS_FIELD_NUMBER: _ClassVar[int]
+    BUILD_ID_FIELD_NUMBER: _ClassVar[int]
     INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     size: int
@@ -111,9 +112,10 @@ class GetInfoResponse(_message.Message):
     fingerprint: str
     frequencies: str
     sets: _containers.MessageMap[str, SetInfo]
+    build_id: str
     index: str
     version: int
-    def __init__(self, size: _Optional[int] = ..., dimension: _Optional[int] = ..., kind: _Optional[str] = ..., factory: _Optional[str] = ..., recall: _Optional[_Mapping[str, float]] = ..., stored_lists: _Optional[int] = ..., source: _Optional[str] = ..., fingerprint: _Optional[str] = ..., frequencies: _Optional[str] = ..., sets: _Optional[_Mapping[str, SetInfo]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+    def __init__(self, size: _Optional[int] = ..., dimension: _Optional[int] = ..., kind: _Optional[str] = ..., factory: _Optional[str] = ..., recall: _Optional[_Mapping[str, float]] = ..., stored_lists: _Optional[int] = ..., source: _Optional[str] = ..., fingerprint: _Optional[str] = ..., frequencies: _Optional[str] = ..., sets: _Optional[_Mapping[str, SetInfo]] = ..., build_id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class SetInfo(_message.Message):
     __slots__ = ("lines", "known")
@@ -742,20 +744,22 @@ class Call(_message.Message):
     def __init__(self, id: _Optional[int] = ..., method: _Optional[str] = ..., request: _Optional[bytes] = ..., timeout: _Optional[float] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("id", "response", "error", "fingerprint", "index", "version")
+    __slots__ = ("id", "response", "error", "fingerprint", "index", "version", "revision")
     ID_FIELD_NUMBER: _ClassVar[int]
     RESPONSE_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
+    REVISION_FIELD_NUMBER: _ClassVar[int]
     id: int
     response: bytes
     error: Error
     fingerprint: str
     index: str
     version: int
-    def __init__(self, id: _Optional[int] = ..., response: _Optional[bytes] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., fingerprint: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+    revision: str
+    def __init__(self, id: _Optional[int] = ..., response: _Optional[bytes] = ..., error: _Optional[_Union[Error, _Mapping]] = ..., fingerprint: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[int] = ..., revision: _Optional[str] = ...) -> None: ...
 
 class StreamCallsRequest(_message.Message):
     __slots__ = ("calls",)

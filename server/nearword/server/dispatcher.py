@@ -67,7 +67,7 @@ class Call:
 class Reply:
     """An encoded response or error. Call `release` once it is sent, or will never be."""
 
-    __slots__ = ("body", "code", "index", "info", "release")
+    __slots__ = ("body", "code", "index", "info", "release", "revision")
 
     def __init__(self, call: Call, code: int, body: bytes) -> None:
         self.code, self.body = code, body
@@ -75,6 +75,7 @@ class Reply:
         self.index = call.name
         self.info: Info | None = call.index.version_info if call.name else None
         """Of the index that answered, if the call reached one."""
+        self.revision = self.info.build_id if self.info else ""
         self.release: Callable[[], None] = _nothing
 
 

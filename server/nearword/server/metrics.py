@@ -14,6 +14,8 @@ from itertools import accumulate
 from typing import IO, Any
 
 from nearword.errors import ConfigurationError
+from nearword.index.storage import BUILD_ID_DIGITS
+from nearword.results import Info
 from nearword.server import shared_memory
 from nearword.v1 import wire
 from nearword.v1.addresses import Address
@@ -27,7 +29,7 @@ def _layout(names: Sequence[str]) -> dict[tuple[Any, ...], int]:
     """The position of each of a worker's counters. The name "" is for calls that reach no index."""
     keys: list[tuple[Any, ...]] = [("heartbeats",), ("in service",)]
     for name in (*names, ""):
-        keys += [("version", name), ("unknown words", name)]
+        keys += [("version", name), ("build", name), ("unknown words", name)]
         for method in _METHODS:
             keys += [("calls", name, method, code) for code in wire.STATUS_CODES]
             keys += [("bucket", name, method, at) for at in range(len(_BUCKETS) + 1)]
@@ -58,8 +60,9 @@ class Metrics:
         with self._lock:
             self._values[self._at["unknown words", name]] += count
 
-    def serving(self, name: str, version: int) -> None:
-        self._values[self._at["version", name]] = version
+    def serving(self, name: str, info: Info) -> None:
+        self._values[self._at["version", name]] = info.version
+        self._values[self._at["build", name]] = int(info.build_id, 16)
 
     def heartbeat(self) -> None:
         self._values[self._at["heartbeats",]] += 1
@@ -108,15 +111,20 @@ class Counters:
         version = gauge(
             "nearword_index_version", "The lowest version in service.", labels=["index"]
         )
+        builds = gauge(
+            "nearword_index_build", "Workers that serve a build.", labels=["index", "build_id"]
+        )
         reloads = counter("nearword_reloads", "Loads of a version.", labels=["index", "outcome"])
         live = [worker for worker in self.workers if worker["in service",]]
         for name in self._names:
             unknown.add_metric([name], self._sum("unknown words", name))
             if live:
                 version.add_metric([name], min(worker["version", name] for worker in live))
+            for build, count in Counter(int(worker["build", name]) for worker in live).items():
+                builds.add_metric([name, f"{build:0{BUILD_ID_DIGITS}x}"], count)
             for outcome in ("ok", "failed"):
                 reloads.add_metric([name, outcome], self._reloads[name, outcome])
-        yield from (calls, seconds, unknown, version, reloads)
+        yield from (calls, seconds, unknown, version, builds, reloads)
         yield gauge("nearword_workers", "Workers in service.", len(live))
 
     def _sum(self, *key: object) -> float:

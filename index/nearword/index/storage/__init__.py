@@ -22,6 +22,8 @@ FORMAT = 2
 LIST_LENGTH = 10
 # Far above any corpus, and low enough that sums of counts stay finite.
 MAX_COUNT = 1e30
+# Hex digits. Twelve fit a float64, which is how a server's workers share their metrics.
+BUILD_ID_DIGITS = 12
 
 MANIFEST = "manifest.json"
 WORDS = "words.utf8"
@@ -118,6 +120,7 @@ class Manifest:
             source=self.source,
             fingerprint=_checksum_of(content),
             frequencies=self.frequencies,
+            build_id=_checksum_of([self.checksums, self.graph])[:BUILD_ID_DIGITS],
         )
 
 

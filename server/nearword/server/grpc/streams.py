@@ -206,7 +206,7 @@ class _Stream:
 
 
 def _add(message: pb.StreamCallsResponse, number: int, reply: Reply) -> pb.StreamCallsResponse:
-    added = message.replies.add(id=number, index=reply.index)
+    added = message.replies.add(id=number, index=reply.index, revision=reply.revision)
     if reply.info:
         added.version, added.fingerprint = reply.info.version, reply.info.fingerprint
     if reply.code:

@@ -65,9 +65,8 @@ class Route:
     def response(reply: Reply) -> Response:
         headers = _JSON if reply.code else _PROTO
         if info := reply.info:
-            headers += (
-                f"nearword-index: {reply.index} {info.version} {info.fingerprint}\r\n".encode()
-            )
+            index = f"{reply.index} {info.version} {info.fingerprint} {reply.revision}"
+            headers += f"nearword-index: {index}\r\n".encode()
         return Response(STATUS_OF_CODE[reply.code], headers, reply.body, reply.release)
 
     @staticmethod

@@ -59,7 +59,7 @@ class _Worker:
         self._dispatcher = Dispatcher(indexes, config, metrics)
         for name, index in indexes.items():
             _warm(index)
-            metrics.serving(name, index.version_info.version)
+            metrics.serving(name, index.version_info)
         name = f"{server_name}/{os.getpid()}"
         self._worker = pb.Worker(name=name, server=server_name, count=config.workers)
         self._streams = Streams(self._dispatcher, self._worker)
@@ -112,9 +112,9 @@ class _Worker:
 
     def _use(self, name: str, index: Index) -> None:
         self._indexes[name] = index
-        self._metrics.serving(name, index.version_info.version)
+        self._metrics.serving(name, info := index.version_info)
         logs.event(
-            "reloaded", name=name, version=index.version_info.version, words=index.version_info.size
+            "reloaded", name=name, version=info.version, build_id=info.build_id, words=info.size
         )
 
     def _beat(self) -> None:

@@ -187,10 +187,12 @@ def _reply(connection: Connection, name: str) -> pb.Reply:
 
 @functools.lru_cache(64)
 def _index_fields(header: bytes) -> bytes:
-    """The serialised `Reply` that holds a header's `NAME VERSION FINGERPRINT`."""
+    """The serialised `Reply` that holds a header's `NAME VERSION FINGERPRINT REVISION`."""
     with suppress(ValueError):
-        name, version, fingerprint = header.decode().rsplit(" ", 2)
-        fields = pb.Reply(index=name, version=int(version), fingerprint=fingerprint)
+        name, version, fingerprint, revision = header.decode().rsplit(" ", 3)
+        fields = pb.Reply(
+            index=name, version=int(version), fingerprint=fingerprint, revision=revision
+        )
         return fields.SerializeToString()
     return b""
 
