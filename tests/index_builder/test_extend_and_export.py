@@ -45,8 +45,9 @@ def test_gensim_and_numpy_read_an_export(tmp_path):
     words[:3] = "кошка", '"', "7"
     build((words, vectors), tmp_path / "index")
     stored = Index.open(tmp_path / "index").vectors(words)
-    for name in ("out.vec", "out.npy") * 2:
-        assert run("export", tmp_path / "index", tmp_path / name).returncode == 0
+    for name in ("out.vec", "out.npy"):
+        (tmp_path / name).write_text("older")
+        assert run("export", tmp_path / "index", tmp_path / name, "--force").returncode == 0
     model = KeyedVectors.load_word2vec_format(tmp_path / "out.vec")
     assert model.index_to_key == (tmp_path / "out.words.txt").read_text().splitlines() == words
     np.testing.assert_array_equal(model.vectors, stored)
@@ -61,10 +62,23 @@ def test_a_word_with_a_line_break_is_exported_only_where_it_survives(tmp_path):
     assert json.loads(listed.read_text()) == ["a\nb", "c"]
 
 
-@pytest.mark.parametrize(("target", "precious"), [("a", "a"), ("a.npy", "a.words.txt")])
-def test_an_export_replaces_no_other_file(tmp_path, target, precious):
+@pytest.mark.parametrize(
+    ("target", "precious", "content"),
+    [
+        ("a", "a", b"my thesis"),
+        ("model.bin", "model.bin", b"1 1\ncat \0\0\x80?"),
+        ("edges", "edges", b"1 2\n2 3\n"),
+        ("a.npy", "a.npy", b"\x93NUMPY"),
+        ("a.npy", "a.words.txt", b"cat\n"),
+    ],
+)
+def test_an_export_replaces_a_file_only_when_forced(tmp_path, target, precious, content):
     build(sample(5, 2), tmp_path / "index")
-    (tmp_path / precious).write_text("my thesis")
-    with pytest.raises(BuildError, match="exists and is not"):
+    (tmp_path / target).touch()
+    (tmp_path / precious).write_bytes(content)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}
+    with pytest.raises(BuildError, match=f"{precious} exists.*--force"):
         export(tmp_path / "index", tmp_path / target)
-    assert (tmp_path / precious).read_text() == "my thesis"
+    assert {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()} == before
+    export(tmp_path / "index", tmp_path / target, force=True)
+    assert (tmp_path / precious).read_bytes() != content

@@ -93,21 +93,24 @@ def test_a_tenth_may_go_but_a_damaged_pointer_lifts_no_check(tmp_path):
 @pytest.mark.parametrize("text", [CORPUS, "1 2 3\n3 2 1\n"])
 def test_train_with_its_arguments_swapped(tmp_path, text):
     (corpus := tmp_path / "corpus").write_text(text)
-    for _ in range(2):  # its own output may be replaced
+    train(corpus, tmp_path / "vectors")
+    with pytest.raises(BuildError, match="--force"):
         train(corpus, tmp_path / "vectors")
-    assert "not a file of vectors" in refusal("train", tmp_path / "vectors", corpus)
+    subprocess.run([*NEARWORD, "train", corpus, tmp_path / "vectors", "--force"], check=True)
+    assert "--force" in refusal("train", tmp_path / "vectors", corpus)
+    with pytest.raises(BuildError, match="is the corpus"):
+        train(corpus, corpus, force=True)
     assert corpus.read_text() == text
 
 
-@pytest.mark.parametrize("name", ["a.png", "a.svg"])
-def test_plot_replaces_only_a_plot(tmp_path, name):
+def test_plot_replaces_a_file_only_when_forced(tmp_path):
     put(tmp_path / "index")
-    command = ["plot", "w0", "w1", "w2", "--index", tmp_path / "index", "-o", tmp_path / name]
-    for _ in range(2):
-        subprocess.run([*NEARWORD, *command], check=True)
-    (tmp_path / name).write_text("precious")
-    assert "not a plot" in refusal(*command)
-    assert (tmp_path / name).read_text() == "precious"
+    (picture := tmp_path / "a.svg").write_text(text := "<?xml drawn with matplotlib.org")
+    command = ["plot", "w0", "w1", "w2", "--index", tmp_path / "index", "-o", picture]
+    assert "--force" in refusal(*command)
+    assert picture.read_text() == text
+    subprocess.run([*NEARWORD, *command, "--force"], check=True)
+    assert "<svg" in picture.read_text()
 
 
 def test_rollback_on_a_full_disk(tmp_path):

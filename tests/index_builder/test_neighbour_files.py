@@ -61,11 +61,11 @@ def test_synonyms_read_back_by_solrs_rules(index, vectors, tmp_path):
 
 
 @pytest.mark.parametrize("format", ["neighbours", "synonyms"])
-def test_only_an_earlier_export_is_replaced(index, tmp_path, format):
+def test_an_earlier_export_is_replaced_only_when_forced(index, tmp_path, format):
     out = tmp_path / "out"
     export(index, out, format=format, first=1)
     short = out.stat().st_size
-    export(index, out, format=format)
+    export(index, out, format=format, force=True)
     assert out.stat().st_size > short
     out.write_text("tv, television\n")
     with pytest.raises(BuildError, match="exists"):

@@ -20,7 +20,7 @@ def learn(tmp_path):
     def learn(text, **options):
         (tmp_path / "corpus").write_bytes(text if isinstance(text, bytes) else text.encode())
         options = {"window": 1, "weighting": "counts", "dim": 0} | options
-        train(tmp_path / "corpus", tmp_path / "vectors", **options)
+        train(tmp_path / "corpus", tmp_path / "vectors", force=True, **options)
         rows = (line.split(" ") for line in (tmp_path / "vectors").read_text().splitlines())
         return {word: list(map(float, values)) for word, *values in rows}
 

@@ -23,6 +23,7 @@ COUNT = click.IntRange(min=1)
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 encoding = click.option("--encoding", metavar="NAME", help="The text's encoding, if not UTF-8.")
+force = click.option("--force", is_flag=True, help="Replace the output if it exists.")
 member = click.option("--member", metavar="NAME", help="Which file of a zip or tar to read.")
 method = click.option(
     "--method",

@@ -1,7 +1,7 @@
 """`nearword plot`."""
 
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 import click
 
@@ -27,6 +27,7 @@ MAX_WORDS = 300
 @click.option(
     "--arrow", "arrows", nargs=2, multiple=True, metavar="A B", help="Join A to B. Repeatable."
 )
+@options.force
 @options.on_words
 def plot(
     words: "WordVectors",
@@ -34,6 +35,7 @@ def plot(
     output: Path,
     neighbours: int,
     arrows: tuple[tuple[str, str], ...],
+    force: bool,
 ) -> None:
     """Draw words on the plane of their first two SVD components.
 
@@ -56,11 +58,5 @@ def plot(
     if len(groups) < 2:
         raise InvalidQueryError("a plot needs at least two words, or one with --neighbours")
     figure = drawing.draw(groups, words.vectors(groups, unit=True), set(main), arrows)
-    with replacing(output, "a plot", _is_plot) as pending:
+    with replacing(output, force) as pending:
         pending.write_bytes(drawing.rendered(figure, output.suffix.lower()[1:]))
-
-
-def _is_plot(file: IO[bytes]) -> bool:
-    """matplotlib signs what it draws, which tells a plot from a photograph or a drawing."""
-    head = file.read(2048)
-    return head.startswith((b"\x89PNG", b"<?xml")) and b"matplotlib.org" in head

@@ -25,6 +25,7 @@ from nearword.cli.printing import printable
 )
 @options.member
 @options.encoding
+@options.force
 def train(corpus: Path, vectors: Path, **settings: Any) -> None:
     """Learn vectors from the text CORPUS, and write them to VECTORS for `build`."""
     from nearword import index_builder
@@ -46,11 +47,12 @@ def train(corpus: Path, vectors: Path, **settings: Any) -> None:
 )
 @click.option("--set", "set_name", metavar="NAME", help="Only the neighbours of this set's words.")
 @options.ranking
+@options.force
 def export(index: Path, file: Path, **settings: Any) -> None:
     """Write the words and vectors of INDEX to FILE. A .npy gets a word list beside it.
 
     The formats neighbours (TSV) and synonyms (for Solr and Elasticsearch) hold each word's nearest
-    words instead. The other options are for these two.
+    words instead. --first, --set, -k and the filters are for these two.
     """
     from nearword import index_builder
 

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Literal, Unpack, get_args
+from typing import Literal, Unpack, get_args
 
 import numpy as np
 
@@ -24,7 +24,6 @@ Format = Literal["word2vec", "npy", "neighbours", "synonyms"]
 
 _DEFAULT_K = 10
 _NOT_A_CELL = re.compile(r"[\n\r\t\ufeff]|^\s|\s$|  ")
-_WORD2VEC_HEADER = re.compile(rb"[0-9]+ [0-9]+\r?\n")
 
 
 def export(
@@ -35,6 +34,7 @@ def export(
     first: int | None = None,
     set_name: str | None = None,
     k: int = _DEFAULT_K,
+    force: bool = False,
     **options: Unpack[RankingOptions],
 ) -> list[Path]:
     """Write the current version's vectors, at their original lengths, and give the files written.
@@ -45,6 +45,8 @@ def export(
     The formats `neighbours` (TSV) and `synonyms` (for Solr and Elasticsearch) hold each word's
     `neighbours(word, k, **options)` instead, and raise what that does. The words are those of the
     index or of the set `set_name`: all, or the `first` so many in the index's order.
+
+    A file that exists and is not empty, be it the word list, is replaced only with `force`.
 
     Raises `InvalidIndexError` if the index cannot be opened, and `BuildError` if the file cannot be
     written or its format cannot hold one of the words.
@@ -66,14 +68,15 @@ def export(
         stop = None if first is None else arguments.count(first, "first")
         words = opened.vocabulary(0, stop) if set_name is None else _words_of(opened, set_name)
         k = arguments.count(k, "k")
-        neighbour_files.write(opened, words[:stop], target, format, k, filters)
+        neighbour_files.write(opened, words[:stop], target, format, k, filters, force)
         return [target]
     if filters or (first, set_name, k) != (None, None, _DEFAULT_K):
         raise BuildError(
             f"{format} holds every word's vector; "
             "to choose words or rank them, pass --format neighbours or --format synonyms"
         )
-    return (_write_npy if format == "npy" else _write_word2vec)(opened, opened.vocabulary(), target)
+    write = _write_npy if format == "npy" else _write_word2vec
+    return write(opened, opened.vocabulary(), target, force)
 
 
 def _words_of(index: Index, set_name: str) -> list[str]:
@@ -84,7 +87,7 @@ def _words_of(index: Index, set_name: str) -> list[str]:
     return [word for word in index.vocabulary() if word in members]
 
 
-def _write_word2vec(index: Index, words: list[str], target: Path) -> list[Path]:
+def _write_word2vec(index: Index, words: list[str], target: Path, force: bool) -> list[Path]:
     import pyarrow as pa  # slow to import
     import pyarrow.compute as pc
 
@@ -96,11 +99,8 @@ def _write_word2vec(index: Index, words: list[str], target: Path) -> list[Path]:
             quote(phrase),
         )
 
-    def is_word2vec(file: IO[bytes]) -> bool:
-        return bool(_WORD2VEC_HEADER.match(file.read(64)))
-
     dimension = index.info().dimension
-    with replacing(target, "a word2vec file", is_word2vec) as path, path.open("wb") as file:
+    with replacing(target, force) as path, path.open("wb") as file:
         file.write(f"{len(words)} {dimension}\n".encode())
         for part, vectors in _blocks(index, words):
             # Arrow prints the fewest digits that give the same float32 back.
@@ -111,17 +111,13 @@ def _write_word2vec(index: Index, words: list[str], target: Path) -> list[Path]:
     return [target]
 
 
-def _write_npy(index: Index, words: list[str], target: Path) -> list[Path]:
+def _write_npy(index: Index, words: list[str], target: Path, force: bool) -> list[Path]:
     as_json = any(map(_NOT_A_CELL.search, words))
     listed = target.with_suffix(".words.json" if as_json else ".words.txt")
 
-    def is_npy(file: IO[bytes]) -> bool:
-        return file.read(6) == np.lib.format.MAGIC_PREFIX
-
-    # Any text could be a word list, so it counts as one only beside the array that it names.
     with (
-        replacing(target, "a .npy file", is_npy) as path,
-        replacing(listed, f"the word list of {target}", lambda _: target.exists()) as words_path,
+        replacing(target, force) as path,
+        replacing(listed, force) as words_path,
         path.open("wb") as file,
     ):
         shape = len(words), index.info().dimension

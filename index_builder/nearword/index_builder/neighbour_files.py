@@ -28,15 +28,17 @@ def as_cell(word: str) -> str:
 
 
 def write(
-    index: Index, words: list[str], target: Path, format: str, k: int, options: dict[str, Any]
+    index: Index,
+    words: list[str],
+    target: Path,
+    format: str,
+    k: int,
+    options: dict[str, Any],
+    force: bool,
 ) -> None:
     header, write_rankings = _FORMATS[format]
-
-    def has_header(file: IO[bytes]) -> bool:
-        return file.read(len(header)) == header.encode()
-
     with (
-        replacing(target, f"a file of {format} that nearword wrote", has_header) as path,
+        replacing(target, force) as path,
         path.open("w", encoding="utf-8", newline="") as file,
     ):
         file.write(header)

@@ -55,7 +55,11 @@ def add_set(
         raise BuildError(f"{index} has {MAX_SETS} sets, which is the limit; remove one first")
     try:
         target.parent.mkdir(exist_ok=True)
-        with replacing(target, "a word set", _is_set) as pending:
+        if taken := target.is_file() and target.stat().st_size > 0:
+            with target.open("rb") as file:
+                if not _is_set(file):
+                    raise BuildError(f"{target} exists and is not a word set; use another name")
+        with replacing(target, force=taken) as pending:
             pending.write_bytes(content)
             sync(pending)
         sync(target.parent)

@@ -1,10 +1,8 @@
 """`train`: word vectors from a corpus, by counting which words occur near which."""
 
 import os
-import re
-from functools import partial
 from pathlib import Path
-from typing import IO, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -12,15 +10,13 @@ from nearword.errors import BuildError
 from nearword.index.arrays import Floats
 from nearword.index.parallel import limited_threads
 from nearword.index_builder import output
-from nearword.index_builder.reading.report import MAX_DIMENSION, MAX_LINE_BYTES, Report
+from nearword.index_builder.reading.report import MAX_DIMENSION, Report
 from nearword.index_builder.training import corpus as corpora
 from nearword.index_builder.training import matrix
 
 MAX_WINDOW = 100
 # In a corpus of fewer words, even those seen once are kept by default. A judgement.
 _SMALL_CORPUS = 100_000
-_ROW = re.compile(rb"\S+(?: -?[0-9][-+.e0-9]*+)++\n")
-_WHOLE_NUMBERS = re.compile(rb"[0-9 ]+\n")
 
 
 def train(
@@ -33,6 +29,7 @@ def train(
     min_count: int | None = None,
     member: str | None = None,
     encoding: str | None = None,
+    force: bool = False,
 ) -> tuple[int, int]:
     """Write GloVe text, commonest word first, and give the number of words and their dimension.
 
@@ -40,7 +37,7 @@ def train(
     rows, with a column for each word in sorted order. Words seen fewer than `min_count` times are
     left out; by default that is 5, or 1 in a corpus of under 100,000 words.
 
-    An existing file at `vectors` is replaced only if it is GloVe text too.
+    A file at `vectors` that is not empty is replaced only with `force`.
 
     Raises `InputFileError` if the corpus is refused, and `BuildError` for a bad option or a file
     that cannot be written.
@@ -57,8 +54,8 @@ def train(
     if os.path.exists(target) and os.path.exists(source) and target.samefile(source):
         raise BuildError(f"{target} is the corpus; name another file for the vectors")
     report = Report(str(source), encoding_named=encoding is not None)
-    with limited_threads(), output.replacing(target, "a file of vectors", _is_vectors) as pending:
-        text = corpora.read(source, member, encoding, pending.with_name("tokens"), report)
+    with limited_threads(), output.replacing(target, force) as pending:
+        text = corpora.read(source, member, encoding, pending.parent, report)
         min_count = min_count or (1 if text.counts.sum() < _SMALL_CORPUS else 5)
         kept = np.flatnonzero(text.counts >= min_count).tolist()
         kept.sort(key=text.words.__getitem__)
@@ -85,14 +82,3 @@ def _write(path: Path, rows: list[tuple[str, Floats]]) -> None:
     with path.open("w", encoding="utf-8", newline="\n") as file:
         for word, vector in rows:
             file.write(word + " %.6g" * len(vector) % tuple(vector.tolist()) + "\n")
-
-
-def _is_vectors(file: IO[bytes]) -> bool:
-    """Whether every line is as `_write` makes it: a word, and the same count of numbers."""
-    widths, only_whole_numbers = set(), True
-    for line in iter(partial(file.readline, MAX_LINE_BYTES), b""):
-        widths.add(line.count(b" "))
-        if len(widths) > 1 or not _ROW.fullmatch(line):
-            return False
-        only_whole_numbers = only_whole_numbers and bool(_WHOLE_NUMBERS.fullmatch(line))
-    return not only_whole_numbers  # which is what a corpus of token ids looks like

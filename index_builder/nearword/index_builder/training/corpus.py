@@ -3,6 +3,7 @@
 import codecs
 import itertools
 import re
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -29,18 +30,25 @@ class Corpus(NamedTuple):
 
 
 def read(
-    path: Path, member: str | None, encoding: str | None, spool: Path, report: Report
+    path: Path, member: str | None, encoding: str | None, scratch: Path, report: Report
 ) -> Corpus:
     numbers: dict[str, int] = defaultdict(itertools.count(1).__next__, {"": BREAK})
     counts = np.zeros(1, np.int64)
     pattern = _token_pattern()
-    with containers.opened(path, member, report) as read_bytes, spool.open("wb") as file:
+    # The file has no name, so it goes with its map, even if the process is killed.
+    with (
+        containers.opened(path, member, report) as read_bytes,
+        tempfile.TemporaryFile(dir=scratch) as file,
+    ):
         blocks = encodings.as_utf8(iter(partial(read_bytes, BLOCK_BYTES), b""), encoding, report)
         for text in _passages(codecs.iterdecode(blocks, "utf-8", "replace")):
             tokens = np.array(list(map(numbers.__getitem__, pattern.findall(text))), np.int32)
             counts = np.pad(counts, (0, len(numbers) - len(counts)))
             counts += np.bincount(tokens, minlength=len(counts))
             file.write(tokens.tobytes())
+        file.write(np.int32(BREAK).tobytes())  # an empty file cannot be mapped
+        file.flush()
+        numbered = np.memmap(file, np.int32, "r")
     words = list(numbers)
     counts[BREAK] = 0
     broken = [at for at, word in enumerate(words) if tokeniser.BROKEN in word]
@@ -52,7 +60,7 @@ def read(
     counts[[at for at, word in enumerate(words) if len(word.encode()) > MAX_WORD_BYTES]] = 0
     if not counts.any():
         raise report.refusal("it holds no words")
-    return Corpus(words, counts, np.memmap(spool, np.int32, "r"))
+    return Corpus(words, counts, numbered)
 
 
 def _token_pattern() -> re.Pattern[str]:
