@@ -9,7 +9,18 @@ from typing import NoReturn
 
 import click
 
-from nearword.cli import building, demo, evaluate, explore, plot, queries, serve, sets, vector_files
+from nearword.cli import (
+    building,
+    demo,
+    diff,
+    evaluate,
+    explore,
+    plot,
+    queries,
+    serve,
+    sets,
+    vector_files,
+)
 from nearword.cli.printing import Notes, printable
 from nearword.errors import NearwordError
 
@@ -20,6 +31,7 @@ from nearword.errors import NearwordError
         *queries.COMMANDS,
         *vector_files.COMMANDS,
         demo.demo,
+        diff.diff,
         evaluate.evaluate,
         explore.explore,
         plot.plot,
