@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from nearword.client import Client
-from nearword.errors import InvalidIndexError, InvalidQueryError, UnknownWordError
-from nearword.index import Index
+from nearword.errors import BuildError, InvalidIndexError, InvalidQueryError, UnknownWordError
+from nearword.index import Index, cancellation
+from nearword.index.storage import word_sets
+from nearword.index.storage.set_files import SetFiles
 from nearword.index_builder import add_set, build, remove_set, rollback
 from nearword.results import Lookup, SetInfo
 from tests.conftest import interface
@@ -121,6 +123,37 @@ def test_a_set_outlasts_a_half_written_file_and_a_deleted_folder(tmp_path):
         Index.open(tmp_path).neighbours("w0", among_set="s")
     shutil.rmtree(tmp_path)
     assert index.info().sets == {"s": SetInfo(1, 1)}
+    build(sample(100, 4), tmp_path)
+    assert index.info().sets == {"s": SetInfo(1, 1)}
+    with pytest.raises(BuildError, match="will drop it"):
+        remove_set(tmp_path, "s")
+    assert index.info().sets == {}
+
+
+def test_a_caller_that_gives_up_drops_no_work_on_a_set(tmp_path):
+    build(sample(100, 4), tmp_path)
+    add_set(tmp_path, "s", LABELS)
+    index = Index.open(tmp_path)
+    vector = index.embed(["w5"])[0]
+
+    def give_up():
+        raise TimeoutError
+
+    with cancellation.supervised(give_up):
+        assert index.sets.match(vector, "s", 1)[0].word == "w5"
+        with pytest.raises(TimeoutError):
+            index.embed(["w5"])
+
+
+def test_text_vectors_are_made_ahead_only_up_to_a_bound(tmp_path, monkeypatch):
+    monkeypatch.setattr(word_sets, "_MAX_VALUES_AHEAD", 4 * 6)
+    build(sample(100, 4), tmp_path)
+    index = Index.open(tmp_path)
+    for name, size in {"a": 4, "b": 3, "c": 2}.items():
+        add_set(tmp_path, name, SOME[:size])
+    index.sets.hold(index.sets.prepared(SetFiles(tmp_path).changes()))
+    assert {name for name, each in index.sets.held.items() if each.vectors} == {"b", "c"}
+    assert index.match("w9", "a", k=1)[0].word == "w9"
 
 
 def test_a_cache_shows_a_rebuild_of_the_same_vectors_with_other_weights(serve, tmp_path):

@@ -92,7 +92,7 @@ def test_bad_settings_write_nothing(index, tmp_path, settings):
 def test_sets_from_the_command_line(index, tmp_path):
     (tmp_path / "lines").write_text("New York\nCAT\ncat\nzebra\n")
     added = run("sets", "add", index, "mine", tmp_path / "lines")
-    assert "3 of 4 lines known" in added.stdout
+    assert "--exclude-set: 3 " in added.stdout
     assert "zebra" in added.stdout
     add_set(index, "tags", ["#tag"])
     options = "--format", "neighbours", "--set", "mine", "--among-set", "tags"
@@ -100,5 +100,5 @@ def test_sets_from_the_command_line(index, tmp_path):
     assert {row[:2] for row in table(tmp_path / "out")} == {("cat", "#tag"), ("new york", "#tag")}
     assert run("sets", "remove", index, "mine").returncode == 0
     assert json.loads(run("sets", "list", index, "--json").stdout) == {
-        "tags": {"lines": 1, "known": 1, "unknown_examples": []}
+        "tags": {"lines": 1, "known": 1, "matchable": 1, "unknown_examples": []}
     }

@@ -5,7 +5,10 @@ import pytest
 
 from nearword.arguments import MAX_SETS
 from nearword.errors import BuildError, InputFileError, InvalidIndexError, InvalidQueryError
+from nearword.index import Index
+from nearword.index.storage import word_sets
 from nearword.index_builder import add_set, build, remove_set, rollback
+from tests.processes import run
 
 PETS = (["cat", "dog", "café"], [[1.0, 0.0], [1.0, 1.0], [0.0, 1.0]])
 TEXT = "cat\n\n  café \ncat\nguinea pig"
@@ -50,7 +53,7 @@ def test_sets_outlive_builds_and_rollbacks(index):
     rollback(index)
     assert stored(index, "pets") == ["cat"]
     remove_set(index, "pets")
-    assert not list((index / "sets").iterdir())
+    assert Index.open(index).info().sets == {}
     with pytest.raises(BuildError, match="no set called pets"):
         remove_set(index, "pets")
 
@@ -84,3 +87,28 @@ def test_names_folders_and_the_number_of_sets_are_checked(index, tmp_path):
     with pytest.raises(BuildError, match="limit"):
         add_set(index, "more", ["cat"])
     assert add_set(index, "s0", ["cat", "dog"]) == 2
+    remove_set(index, "s1")
+    assert add_set(index, "more", ["cat"]) == 1
+    with pytest.raises(BuildError, match="limit"):
+        add_set(index, "s1", ["cat"])
+
+
+def test_adding_a_set_that_match_will_refuse_says_so(index, monkeypatch, caplog):
+    monkeypatch.setattr(word_sets, "MAX_MATCH_VALUES", 4)
+    add_set(index, "two", ["cat", "dog"])
+    assert Index.open(index).match("cat", "two")
+    assert not caplog.text
+    add_set(index, "three", ["cat", "dog", "café"])
+    assert "match will refuse it: it has 3 lines" in caplog.text
+    with pytest.raises(InvalidQueryError, match="up to 2 lines"):
+        Index.open(index).match("cat", "three")
+
+
+def test_the_list_tells_words_from_lines_that_match_reads(index):
+    add_set(index, "titles", ["cat", "My dog and I", "A café for a cat", "zebra"])
+    assert run("sets", "list", index).stdout.splitlines() == [
+        "titles: 4 lines",
+        "  read by match: 3",
+        "  known as words, for --among-set and --exclude-set: 1"
+        " (not 'My dog and I', 'A café for a cat', 'zebra')",
+    ]

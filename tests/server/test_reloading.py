@@ -180,5 +180,4 @@ def test_an_unchanged_folder_is_not_loaded_again(tmp_path):
     (tmp_path / "counts").write_text("cat 9\ndog 2\n")
     build({"cat": [1, 0], "dog": [1, 1]}, tmp_path / "index", counts=tmp_path / "counts")
     reloader = Reloader("default", tmp_path / "index", Counters(["default"], 1))
-    reloader.load()
     assert reloader._current() == reloader._loaded

@@ -39,7 +39,7 @@ def add(index: Path, name: str, file: str, encoding: str | None, as_json: bool) 
 @click.argument("index", type=options.PATH)
 @click.argument("name")
 def remove(index: Path, name: str) -> None:
-    """Delete the set NAME."""
+    """Remove the set NAME, also from servers that hold it."""
     from nearword import index_builder
 
     index_builder.remove_set(index, name)
@@ -50,7 +50,7 @@ def remove(index: Path, name: str) -> None:
 @click.argument("index", type=options.PATH)
 @options.as_json
 def list_sets(index: Path, as_json: bool) -> None:
-    """Show each set, how many of its lines the index knows, and some that it does not."""
+    """Show each set, how many of its lines `match` reads, and how many are words to filter by."""
     _show_sets(index, as_json)
 
 
@@ -61,7 +61,12 @@ def _show_sets(folder: Path, as_json: bool, only: str | None = None) -> None:
     for name, info in index.info().sets.items():
         if only in (None, name):
             unknown = index.unknown_lines(name)[:_UNKNOWN_SHOWN]
-            facts[name] = asdict(info) | {"unknown_examples": unknown}
-            examples = f"; the others include {', '.join(map(quote, unknown))}" if unknown else ""
-            lines.append(f"{name}: {info.known:,} of {info.lines:,} lines known{examples}")
+            matchable = index.sets.matchable(name)
+            facts[name] = asdict(info) | {"matchable": matchable, "unknown_examples": unknown}
+            examples = f" (not {', '.join(map(quote, unknown))})" if unknown else ""
+            lines += [
+                f"{name}: {info.lines:,} {'line' if info.lines == 1 else 'lines'}",
+                f"  read by match: {'none, too many' if matchable is None else f'{matchable:,}'}",
+                f"  known as words, for --among-set and --exclude-set: {info.known:,}{examples}",
+            ]
     show(facts, lines or ["No sets"], as_json)

@@ -27,6 +27,16 @@ def supervised(check: Callable[[], None], short_steps: bool = False) -> Iterator
         _current.reset(token)
 
 
+@contextmanager
+def shielded() -> Iterator[None]:
+    """For work that later queries need too. If one could cancel it, each might start it anew."""
+    token = _current.set(None)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
 def checkpoint() -> None:
     if supervision := current():
         supervision.check()

@@ -43,7 +43,7 @@ class Costs:
             rows = min(rows, len(options["among"]))
         for name in ("among_set", "exclude_set"):
             if name in options:
-                if (found := self._sets.ready(options[name])) is None:
+                if (found := self._sets.held.get(options[name])) is None:
                     return SLOW
                 rows = min(rows, len(found.rows)) if name == "among_set" else rows
         return count * self._of_ranking(None if options.get("exact") else shape, k, rows)
@@ -53,10 +53,10 @@ class Costs:
         return 0 if self._text.is_ready else SLOW
 
     def of_matching(self, set_name: str, k: int) -> int:
-        found = self._sets.ready(set_name)
-        if found is None or found.embedded is None:
+        found = self._sets.held.get(set_name)
+        if found is None or found.vectors is None:
             return SLOW
-        return self.of_embedding() + found.embedded[1].nbytes + of_naming(k)
+        return self.of_embedding() + found.vectors.columns.nbytes + of_naming(k)
 
 
 def of_naming(words: int) -> int:

@@ -60,10 +60,11 @@ class Index:
         self._text = TextModel(version, self._vocabulary)
         self.version_info = version.manifest.info(number)
         """`info` without the word sets, which it may have to read from disk."""
-        self._sets = WordSets(
+        self.sets = WordSets(
             self._path.parent, self._vocabulary, self._text, self.version_info.dimension
         )
-        self.costs = Costs(self._ranker, self._sets, self._text)
+        """The word sets, for a server to prepare ahead of its calls."""
+        self.costs = Costs(self._ranker, self.sets, self._text)
         """How long queries will take, for a server to plan by."""
         had_search = self.version_info.recall or self.version_info.size > codes.SMALL_VOCABULARY
         if version.manifest.format == 1 and had_search:
@@ -126,7 +127,7 @@ class Index:
         >>> info.size, info.dimension, info.version, info.kind
         (5, 3, 1, 'exact')
         """
-        return replace(self.version_info, sets=self._sets.info())
+        return replace(self.version_info, sets=self.sets.info())
 
     def contains(self, word: str) -> bool:
         """Whether queries accept this word.
@@ -387,7 +388,7 @@ class Index:
         'Royal Queen'
         """
         name, k = arguments.set_name(set_name, "set_name"), arguments.count(k, "k")
-        return self._sets.match(self.embed((text,))[0], name, k)
+        return self.sets.match(self.embed((text,))[0], name, k)
 
     def unknown_lines(self, set_name: str) -> list[str]:
         """The lines of a word set that `among_set` and `exclude_set` pass over.
@@ -399,7 +400,8 @@ class Index:
         >>> words.unknown_lines("fruit")
         ['pear']
         """
-        return list(self._sets.get(arguments.set_name(set_name, "set_name")).unknown)
+        found = self.sets.get(arguments.set_name(set_name, "set_name"))
+        return found.content.lines.take(found.unknown)
 
     def search_many(
         self, vectors: Iterable[Iterable[float]], k: int = 10, **options: Unpack[RankingOptions]
@@ -516,9 +518,9 @@ class Index:
             every = [*words, *exclude, *(among or ())]
             raise vocabulary.unknown(every, vocabulary.find_many(every).tolist()) from None
         if exclude_set:
-            excluded.append(self._sets.get(exclude_set).rows)
+            excluded.append(self.sets.get(exclude_set).rows)
         if among_set:
-            found = self._sets.get(among_set)
+            found = self.sets.get(among_set)
             allowed, memo = [*allowed, found.rows], found.memo
         passing = RowFilter.of(self.version_info.size, within_first, excluded, allowed, memo)
         return rows, Selection(k, exact, min_score, passing)

@@ -1,7 +1,7 @@
 """Adds and removes an index's word sets: the files INDEX/sets/NAME.json, which outlive versions."""
 
 import io
-import json
+import logging
 import os
 from collections.abc import Iterable
 from functools import partial
@@ -11,8 +11,9 @@ from typing import IO
 from nearword import arguments
 from nearword.arguments import MAX_SET_BYTES, MAX_SET_LINES, MAX_SETS
 from nearword.errors import BuildError, InvalidQueryError
-from nearword.index.storage import folder
-from nearword.index.storage.word_sets import FOLDER
+from nearword.index.storage import Manifest, folder, set_files
+from nearword.index.storage.set_files import Content, Strings
+from nearword.index.storage.word_sets import most_lines_to_match
 from nearword.index_builder.output import replacing
 from nearword.index_builder.publishing import sync
 from nearword.index_builder.reading import containers, encodings
@@ -31,7 +32,7 @@ def add_set(
     """Store lines, or those of a text file, as the set `name`, and give how many it holds.
 
     Lines are stripped, and blank or repeated ones dropped. A set of that name is replaced. The
-    file "-" is standard input.
+    file "-" is standard input. A warning is logged if the set is too large for `match`.
 
     Raises `InvalidQueryError` for a bad name, `InvalidIndexError` if the folder is no index,
     `InputFileError` if the lines cannot be read or pass a limit, and `BuildError` if the set cannot
@@ -42,38 +43,37 @@ def add_set(
     >>> add_set("pets", "allowed", ["cat", " cat", "", "guinea pig"])
     2
     """
-    target = _path(index, name)
+    root, target = Path(index), _path(index, name)
     if isinstance(lines_or_file, str | os.PathLike):
         report = Report(os.fspath(lines_or_file), options=Options(encoding=encoding))
         lines = _distinct(_read(lines_or_file, encoding, report), report)
     else:
         lines = _distinct(lines_or_file, Report(f"the set {name}", options=Options()))
-    content = json.dumps({"nearword_set": 1, "lines": lines}, ensure_ascii=False).encode()
+    content = Content(Strings.of(lines)).encode()
     if len(content) > MAX_SET_BYTES:
         raise BuildError(f"{_TOO_LARGE}, as stored in JSON")
-    if not target.exists() and len(list(target.parent.glob("*.json"))) >= MAX_SETS:
+    if len(set(set_files.names(root)) - {name}) >= MAX_SETS:
         raise BuildError(f"{index} has {MAX_SETS} sets, which is the limit; remove one first")
-    try:
-        target.parent.mkdir(exist_ok=True)
-        if taken := target.is_file() and target.stat().st_size > 0:
-            with target.open("rb") as file:
-                if not _is_set(file):
-                    raise BuildError(f"{target} exists and is not a word set; use another name")
-        with replacing(target, force=taken) as pending:
-            pending.write_bytes(content)
-            sync(pending)
-        sync(target.parent)
-        sync(Path(index))
-    except OSError as error:
-        raise BuildError(f"cannot write {target}: {error.strerror or error}") from error
+    version = folder.current_version(root)
+    dimension = Manifest.read(root / version.name).info(version.number).dimension
+    _write(target, content)
+    if len(lines) > (most := most_lines_to_match(dimension)):
+        logging.getLogger("nearword").warning(
+            "the set %s can filter rankings, but match will refuse it: "
+            "it has %s lines, and on this index match takes up to %s",
+            *(name, f"{len(lines):,}", f"{most:,}"),
+        )
     return len(lines)
 
 
 def remove_set(index: str | os.PathLike[str], name: str) -> None:
-    """Delete the set `name`.
+    """Remove the set `name`.
+
+    A small marker takes the place of its file. That is what tells a server to drop the set, since a
+    file that is only missing may be on its way.
 
     Raises `InvalidQueryError` for a bad name, `InvalidIndexError` if the folder is no index, and
-    `BuildError` if there is no such set or it cannot be deleted.
+    `BuildError` if there is no such set or it cannot be removed.
 
     >>> from nearword.index_builder import build
     >>> _ = build((["cat", "dog"], [[1.0, 0.0], [1.0, 1.0]]), "pets")
@@ -82,22 +82,34 @@ def remove_set(index: str | os.PathLike[str], name: str) -> None:
     >>> remove_set("pets", "allowed")
     """
     target = _path(index, name)
+    if set_files.is_marker(target):
+        raise BuildError(f"{index} has no set called {name}")
+    was_there = target.exists()
+    _write(target, set_files.REMOVED)  # in any case: a server may hold a set whose file is gone
+    if not was_there:
+        raise BuildError(f"{index} has no set called {name}; a server that holds one will drop it")
+
+
+def _write(target: Path, content: bytes) -> None:
     try:
-        if not target.is_file():
-            raise BuildError(f"{index} has no set called {name}")
-        with target.open("rb") as file:
-            if not _is_set(file):
-                raise BuildError(f"{target} is not a word set, so it was not deleted")
-        target.unlink()
+        target.parent.mkdir(exist_ok=True)
+        if taken := target.is_file() and target.stat().st_size > 0:
+            with target.open("rb") as file:
+                if not _is_set(file):
+                    raise BuildError(f"{target} exists and is not a word set, so it was left alone")
+        with replacing(target, force=taken) as pending:
+            pending.write_bytes(content)
+            sync(pending)
         sync(target.parent)
+        sync(target.parent.parent)
     except OSError as error:
-        raise BuildError(f"cannot delete {target}: {error.strerror or error}") from error
+        raise BuildError(f"cannot write {target}: {error.strerror or error}") from error
 
 
 def _path(index: str | os.PathLike[str], name: str) -> Path:
     arguments.set_name(name, "a set's name")
     folder.current_version(Path(index))  # refuses a folder that is no index
-    return Path(index, FOLDER, f"{name}.json")
+    return set_files.path(Path(index), name)
 
 
 def _is_set(file: IO[bytes]) -> bool:

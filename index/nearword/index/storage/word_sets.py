@@ -1,145 +1,179 @@
-"""Named lists of lines, kept beside an index's versions and read against one of them."""
+"""Named lists of lines, kept beside an index's versions and prepared for one of them."""
 
-import json
 import os
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearword import arguments
 from nearword.errors import InvalidIndexError, InvalidQueryError, quote
 from nearword.index import cancellation
-from nearword.index.arrays import Floats, Rows
+from nearword.index.arrays import Array, Floats, Rows
 from nearword.index.search.selection import row_set
-from nearword.index.storage import folder
+from nearword.index.storage import set_files
+from nearword.index.storage.set_files import Content, SetFiles
 from nearword.index.storage.vocabulary import Vocabulary
 from nearword.index.text.model import TextModel
 from nearword.results import Neighbour, SetInfo, ranking
 
-FOLDER = "sets"
+FOLDER = set_files.FOLDER
 MAX_MATCH_VALUES = 30_000_000
-"""Lines times dimension. Each process that matches against a set holds that many float32."""
+"""Lines times dimension. A set that is matched against takes that many float32."""
+# Many sets are only ever filters, so no more than 512 MiB of text vectors are made unasked.
+_MAX_VALUES_AHEAD = 2**27
 
-_FRESH_SECONDS = 1  # how long a look at the folder is trusted
-_LINES_PER_STEP = 4096
+_FRESH_SECONDS = 1  # how long a look at a file is trusted
 
 
-@dataclass
+def most_lines_to_match(dimension: int) -> int:
+    return MAX_MATCH_VALUES // dimension
+
+
+class TextVectors(NamedTuple):
+    places: Array
+    """Of the lines that have a text vector."""
+    columns: Floats
+
+
+@dataclass(eq=False)
 class WordSet:
-    lines: list[str]
+    """A set's content, and what one version of the index makes of it."""
+
+    content: Content
     rows: Rows
     """Those of the lines that are a word or phrase of the vocabulary."""
-    unknown: list[str]
+    unknown: Array
+    """The places of the other lines."""
+    vectors: TextVectors | None = None
     memo: dict[str, Any] = field(default_factory=dict)
-    embedded: tuple[list[str], Floats] | None = None
-    """The lines that have a text vector, and those vectors as columns. Made on first use."""
 
 
 class WordSets:
-    """Follows the files of the `sets` folder. Safe across threads."""
+    """The sets of one version: those given to `hold`, and any other that the folder has.
+
+    The others are read and prepared when first asked for, and again when their files change. A set
+    stays until it is replaced or removed, whatever else becomes of its file. Safe across threads.
+    """
 
     def __init__(self, root: Path, vocabulary: Vocabulary, text: TextModel, dimension: int) -> None:
         self._root, self._vocabulary, self._text = root, vocabulary, text
         self._dimension = dimension
-        self._stamps: dict[str, object] = {}
-        self._loaded: dict[str, tuple[object, WordSet]] = {}
-        self._fresh_until = 0.0
-        self._locks: dict[int, threading.Lock] = {}
+        self.held: Mapping[str, WordSet] = {}
+        """The sets that can be had at once, without touching the disk."""
+        self._followed = _Followed(SetFiles(root))
+        self._locks: dict[tuple[int, str], threading.Lock] = {}
 
-    def ready(self, name: str) -> WordSet | None:
-        """The set, if it can be had without touching the disk."""
-        stamp, found = self._loaded.get(name, (None, None))
-        is_current = stamp == self._stamps.get(name) and time.monotonic() < self._fresh_until
-        return found if is_current else None
+    def hold(self, sets: Mapping[str, WordSet]) -> None:
+        """Answer from these, which `prepared` made, and leave their files to the caller."""
+        self.held, self._followed = sets, _Followed(SetFiles(self._root))
+
+    def prepared(self, changes: Mapping[str, Content | None]) -> dict[str, WordSet]:
+        """The held sets with these changes, and with text vectors from the smallest set up."""
+        sets = {name: each for name, each in self.held.items() if name not in changes}
+        sets |= {name: self._resolved(content) for name, content in changes.items() if content}
+        values = 0
+        for name, each in sorted(sets.items(), key=lambda item: len(item[1].content.lines)):
+            values += len(each.content.lines) * self._dimension
+            fits = values <= _MAX_VALUES_AHEAD and self._can_match(each)
+            vectors = (each.vectors or self._embedded(each)) if fits else None
+            sets[name] = replace(each, vectors=vectors, memo={})
+        return sets
 
     def get(self, name: str) -> WordSet:
-        if found := self.ready(name):
+        if found := self.held.get(name):
             return found
-        self._look()
-        # One thread reads while the others wait. A forked child must not inherit a held lock.
-        with self._locks.setdefault(os.getpid(), threading.Lock()):
-            if name not in self._stamps:
-                self._look(again=True)
-            if (stamp := self._stamps.get(name)) is None:
-                known = ", ".join(map(quote, sorted(self._stamps))) or "none"
-                raise InvalidQueryError(f"no word set is named {quote(name)}; there are: {known}")
-            before, found = self._loaded.get(name, (None, None))
-            if found is None or before != stamp:
-                try:
-                    found = self._resolved(self._read(name))
-                except InvalidIndexError:
-                    if found is None:
-                        raise
-                    # It is probably being copied in, so keep the old lines until it changes again.
-                self._loaded[name] = stamp, found
+        followed = self._followed
+        if time.monotonic() >= followed.fresh_until.get(name, 0):
+            self._follow(followed, [name])
+        if found := followed.sets.get(name):
             return found
+        if name in followed.files.damaged:
+            raise InvalidIndexError(f"the word set {quote(name)} is damaged; add it again")
+        names = {*self.held, *followed.sets.copy(), *set_files.names(self._root)} - {name}
+        known = ", ".join(map(quote, sorted(names))) or "none"
+        raise InvalidQueryError(f"no word set is named {quote(name)}; there are: {known}")
 
     def info(self) -> dict[str, SetInfo]:
-        self._look(again=True)
-        found = {}
-        for name in sorted(self._stamps):
-            with suppress(InvalidIndexError, InvalidQueryError):  # damaged, or just removed
-                lines, unknown = (each := self.get(name)).lines, each.unknown
-                found[name] = SetInfo(len(lines), len(lines) - len(unknown))
-        return found
+        held, followed = self.held, self._followed
+        if others := {*followed.sets.copy(), *set_files.names(self._root)} - held.keys():
+            self._follow(followed, others)
+        return {
+            name: SetInfo(lines := len(each.content.lines), lines - len(each.unknown))
+            for name, each in sorted({**followed.sets, **held}.items())
+        }
 
     def match(self, vector: Floats, name: str, k: int) -> list[Neighbour]:
         """The k lines whose text vectors are nearest to a unit vector; of equals, the earliest."""
         found = self.get(name)
-        if found.embedded is None:
-            if len(found.lines) * self._dimension > MAX_MATCH_VALUES:
-                most = MAX_MATCH_VALUES // self._dimension
-                raise InvalidQueryError(f"on this index, match takes a set of up to {most:,} lines")
-            vectors, valid = self._text.embed(found.lines)
-            kept = np.flatnonzero(valid)
-            found.embedded = [found.lines[at] for at in kept.tolist()], vectors[kept].T.copy()
-        lines, columns = found.embedded
+        if not self._can_match(found):
+            most = most_lines_to_match(self._dimension)
+            raise InvalidQueryError(f"on this index, match takes a set of up to {most:,} lines")
+        if found.vectors is None:
+            with self._lock("vectors"), cancellation.shielded():
+                found.vectors = found.vectors or self._embedded(found)
+        places, columns = found.vectors
         scores = vector @ columns
-        least = np.partition(scores, -k)[-k] if k < len(lines) else -np.inf
+        least = np.partition(scores, -k)[-k] if k < len(places) else -np.inf
         (top,) = (scores >= least).nonzero()
         top = top[(-scores[top]).argsort(kind="stable")[:k]]
-        return ranking([lines[at] for at in top.tolist()], scores[top].clip(-1, 1).tolist())
+        return ranking(found.content.lines.take(places[top]), scores[top].clip(-1, 1).tolist())
 
-    def _look(self, again: bool = False) -> None:
-        if again or time.monotonic() >= self._fresh_until:
-            # If the whole index folder is gone or unreachable, its sets are kept as its words are.
-            with suppress(OSError):
-                (self._root / folder.POINTER).stat()
-                self._stamps = stamps = dict(self._files())
-                self._loaded = {n: v for n, v in self._loaded.copy().items() if n in stamps}
-            self._fresh_until = time.monotonic() + _FRESH_SECONDS
+    def matchable(self, name: str) -> int | None:
+        """How many lines of a set `match` ranks, or None if it refuses the set as too large."""
+        found = self.get(name)
+        if not self._can_match(found):
+            return None
+        return len((found.vectors or self._embedded(found)).places)
 
-    def _files(self) -> Iterator[tuple[str, object]]:
-        for path in (self._root / FOLDER).glob("*.json"):
-            with suppress(FileNotFoundError, InvalidQueryError):
-                name, status = arguments.set_name(path.stem, "a name"), path.stat()
-                yield name, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    def _lock(self, purpose: str) -> threading.Lock:
+        """One thread works while the others wait. A forked child must not inherit a held lock."""
+        return self._locks.setdefault((os.getpid(), purpose), threading.Lock())
 
-    def _read(self, name: str) -> list[str]:
-        try:
-            content = json.loads((self._root / FOLDER / f"{name}.json").read_bytes())
-            if content["nearword_set"] == 1 and len(content["lines"]) <= arguments.MAX_SET_LINES:
-                return arguments.words(content["lines"], "lines")
-        except (OSError, ValueError, LookupError, TypeError):
-            pass
-        raise InvalidIndexError(f"the word set {quote(name)} is damaged; add it again")
+    def _follow(self, followed: "_Followed", names: Iterable[str]) -> None:
+        with self._lock("files"), cancellation.shielded():
+            for name in names:
+                try:
+                    for content in followed.files.changes([name]).values():
+                        if content:
+                            followed.sets[name] = self._resolved(content)
+                        else:
+                            followed.sets.pop(name, None)
+                except BaseException:  # such as Ctrl-C
+                    followed.files.forget([name])
+                    raise
+                if name in followed.sets:
+                    followed.fresh_until[name] = time.monotonic() + _FRESH_SECONDS
+                else:
+                    followed.fresh_until.pop(name, None)
 
-    def _resolved(self, lines: list[str]) -> WordSet:
+    def _resolved(self, content: Content) -> WordSet:
         rows, unknown = [], []
-        for at, line in enumerate(lines):
-            if at % _LINES_PER_STEP == 0:
-                cancellation.checkpoint()
+        for at, line in enumerate(content.lines.take()):
             row = self._vocabulary.find(line)
             if row < 0 and " " in line and len(tokens := self._text.read(line)) == 1:
                 row = tokens[0][1]  # a phrase that the vocabulary joins in its own way
             if row < 0:
-                unknown.append(line)
+                unknown.append(at)
             else:
                 rows.append(row)
-        return WordSet(lines, row_set(rows), unknown)
+        return WordSet(content, row_set(rows), np.array(unknown, np.int32))
+
+    def _can_match(self, found: WordSet) -> bool:
+        return len(found.content.lines) <= most_lines_to_match(self._dimension)
+
+    def _embedded(self, found: WordSet) -> TextVectors:
+        vectors, valid = self._text.embed(found.content.lines.take())
+        return TextVectors(np.flatnonzero(valid), vectors.T.compress(valid, axis=1))
+
+
+@dataclass
+class _Followed:
+    """The sets that a `WordSets` has read for itself."""
+
+    files: SetFiles
+    sets: dict[str, WordSet] = field(default_factory=dict)
+    fresh_until: dict[str, float] = field(default_factory=dict)

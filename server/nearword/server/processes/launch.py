@@ -4,8 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from nearword.server import logs
 from nearword.server.config import Config
@@ -44,6 +43,8 @@ def serve(config: Config) -> None:
                 metrics_address=exported
                 and stack.enter_context(metrics.exported(exported, counters)),
             )
+            # Loading compiles the kernels, which workers then find in the cache. It comes before
+            # the signal handlers, whose exception would be lost in one of the compiler's callbacks.
             reloaders = {
                 name: reloader.Reloader(name, root, counters)
                 for name, root in config.indexes.items()
@@ -78,11 +79,8 @@ def _run_alone(
     from nearword.server.processes import worker
 
     def follow(use: worker.Use) -> None:
-        def swap(name: str, _: Any, index: Any) -> None:
-            use(name, index)
+        for reloader in reloaders.values():
+            reloader.follow(lambda name, served: use(name, served.opened))
 
-        for name, reloader in reloaders.items():
-            reloader.follow(partial(swap, name))
-
-    indexes = {name: reloader.load()[1] for name, reloader in reloaders.items()}
+    indexes = {name: reloader.served.opened for name, reloader in reloaders.items()}
     worker.run(config, server_name, indexes, metrics, follow, ready)

@@ -1,4 +1,4 @@
-"""Keeps several workers running, and hands them each version of each index.
+"""Keeps several workers running, and hands them each version of each index, and its word sets.
 
 Workers are spawned, since gRPC does not survive a fork.
 """
@@ -22,7 +22,8 @@ from nearword.server import logs, shared_memory
 from nearword.server.config import Config
 from nearword.server.metrics import Counters, Metrics
 from nearword.server.processes import signals
-from nearword.server.processes.reloader import Reloader
+from nearword.server.processes.reloader import Reloader, Served
+from nearword.server.processes.shared_sets import SharedSets
 from nearword.server.processes.snapshot import Snapshot
 
 _CHECK_SECONDS = 1  # also the least time between two starts in one place
@@ -48,10 +49,12 @@ class _Place:
         with suppress(OSError):  # it has died already, which the supervisor will see
             shared_memory.send(self.connection, counters.memory)
 
-    def send(self, name: str, snapshot: Snapshot) -> None:
+    def send(self, name: str, served: Served, with_version: bool = True) -> None:
         with suppress(OSError):
-            self.connection.send(name)
-            snapshot.send(self.connection)
+            self.connection.send((name, with_version))
+            if with_version:
+                served.snapshot.send(self.connection)
+            served.sets.send(self.connection)
 
     def is_frozen(self) -> bool:
         try:
@@ -81,14 +84,12 @@ class Supervisor:
         self._places: dict[int, _Place] = {}
         self._starting: set[_Place] = set()
         # What is in service. A new worker gets this, whatever the folders hold by then.
-        self._snapshots: dict[str, Snapshot] = {}
+        self._served: dict[str, Served] = {}
         self._lock = threading.Lock()
 
     def run(self, reloaders: Mapping[str, Reloader], ready: Callable[[], None]) -> None:
         """Serve until told to stop."""
-        # Loading compiles the kernels, which the workers then find in the cache. It comes before
-        # the handlers, whose exception would be lost if it rose in one of the compiler's callbacks.
-        self._snapshots = {name: reloader.load()[0] for name, reloader in reloaders.items()}
+        self._served = {name: reloader.served for name, reloader in reloaders.items()}
         for number in signals.stopping():
             signal.signal(number, signal.default_int_handler)
         try:
@@ -96,8 +97,8 @@ class Supervisor:
                 if error := place.report():
                     raise error
             ready()
-            for name, reloader in reloaders.items():
-                reloader.follow(partial(self._use, name))
+            for reloader in reloaders.values():
+                reloader.follow(self._use)
             self._watch()
         except KeyboardInterrupt:
             pass
@@ -107,15 +108,16 @@ class Supervisor:
     def _start(self, number: int) -> _Place:
         with self._lock:
             self._places[number] = place = self._new_place(number)
-            for name, snapshot in self._snapshots.items():
-                place.send(name, snapshot)
+            for name, served in self._served.items():
+                place.send(name, served)
         return place
 
-    def _use(self, name: str, snapshot: Snapshot, _: Index) -> None:
+    def _use(self, name: str, served: Served) -> None:
         with self._lock:
-            self._snapshots[name] = snapshot
+            is_new_version = served.snapshot is not self._served[name].snapshot
+            self._served[name] = served
             for place in self._places.values():
-                place.send(name, snapshot)
+                place.send(name, served, is_new_version)
 
     def _watch(self) -> None:
         next_check = time.monotonic()
@@ -168,8 +170,14 @@ def _work(config: Config, server_name: str, number: int, supervisor: Connection)
     logging.getLogger("nearword").setLevel(logging.ERROR)  # the supervisor has given any advice
     from nearword.server.processes import worker
 
+    latest: dict[str, Index] = {}
+
     def receive() -> tuple[str, Index]:
-        return supervisor.recv(), Snapshot.receive(supervisor).open()
+        name, with_version = supervisor.recv()
+        if with_version:
+            latest[name] = Snapshot.receive(supervisor).open()
+        latest[name].sets.hold(SharedSets.receive(supervisor).open())
+        return name, latest[name]
 
     def report(error: NearwordError | None = None) -> None:
         with suppress(OSError):  # the supervisor has given up

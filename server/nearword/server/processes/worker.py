@@ -32,7 +32,7 @@ _LAST_WRITES_SECONDS = 1
 
 
 Use = Callable[[str, Index], None]
-"""Puts a new version of the named index in service. It may be called from any thread."""
+"""Puts the named index in service, after its version or sets changed. Any thread may call it."""
 
 
 def run(
@@ -111,6 +111,9 @@ class _Worker:
                 await server.stop(None)
 
     def _use(self, name: str, index: Index) -> None:
+        if index is self._indexes[name]:
+            logs.event("sets_reloaded", name=name, sets=sorted(index.sets.held))
+            return
         self._indexes[name] = index
         self._metrics.serving(name, info := index.version_info)
         logs.event(
@@ -129,6 +132,8 @@ def _warm(index: Index) -> None:
     with suppress(NearwordError):
         index.neighbours(word)
         index.analogy(word, word, word)
+    with suppress(NearwordError):
+        index.embed([word])
 
 
 def _stop_event() -> asyncio.Event:
