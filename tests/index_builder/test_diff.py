@@ -95,11 +95,15 @@ def test_a_sample_is_half_the_commonest_and_reaches_the_rarest(tmp_path, monkeyp
 
 def test_what_the_sets_would_lose(tmp_path):
     old = put(tmp_path / "old")
-    add_set(old, "hit", ["W0", "w1", "w9", "never"])
+    add_set(old, "hit", ["W0", "w9", "never", "the w1", "w1 and w9"])
     add_set(old, "safe", ["w9"])
     for new in put(tmp_path / "new", WORDS[2:], VECTORS[2:]), put(old, WORDS[2:], VECTORS[2:]):
         sets = diff(f"{old}@1", new).sets
-        assert (sets["hit"].lines, sets["hit"].lost, sets["hit"].examples) == (4, 2, ["W0", "w1"])
+        assert (sets["hit"].lines, sets["hit"].lost, sets["hit"].examples) == (
+            5,
+            2,
+            ["W0", "the w1"],
+        )
         assert sets["safe"].lost == 0
 
 

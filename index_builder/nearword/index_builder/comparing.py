@@ -3,16 +3,20 @@
 import os
 import re
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from nearword.errors import InvalidIndexError, NearwordError
 from nearword.index import Index, storage
-from nearword.index.parallel import limited_threads
+from nearword.index.parallel import ordered_map
 from nearword.index.storage import folder, history
 from nearword.index.storage.folder import VersionId
+from nearword.index.storage.vocabulary import Vocabulary
+from nearword.index.text.model import TextModel
 from nearword.index_builder.progress import progress
 from nearword.results import Neighbour
 
@@ -24,7 +28,8 @@ _MOVED = 100
 _COMPARISONS = 400_000_000
 # The mean of this many shares has a standard error of 0.016 at most.
 _SMALLEST_SAMPLE = 1000
-_WORDS_PER_BATCH = 500
+_WORDS_PER_BATCH = 250
+_LINES_PER_BATCH = 4096
 # Cosines closer than this differ by float32 rounding alone.
 _TIE = 1e-6
 
@@ -61,7 +66,11 @@ class Moved:
 
 @dataclass(frozen=True)
 class SetLoss:
-    """The lines of a word set that are words of the old version, and not of the new."""
+    """The lines of a word set that stop working.
+
+    Such a line was a word of the index and no longer is, or was a text that `match` could read and
+    now has no known word.
+    """
 
     lines: int
     lost: int
@@ -182,13 +191,19 @@ def _sampled(shared: list[str], size: int, by_frequency: bool) -> tuple[list[str
 
 
 def _compared(words: list[str], old: Index, new: Index) -> list[Moved]:
+    def compare(part: list[str]) -> list[Moved]:
+        rankings = (index.neighbours_many(part, NEIGHBOURS, exact=True) for index in (old, new))
+        return [
+            _movement(word, old, _words(before), new, _words(after))
+            for word, before, after in zip(part, *rankings, strict=True)
+        ]
+
+    batches = (words[at : at + _WORDS_PER_BATCH] for at in range(0, len(words), _WORDS_PER_BATCH))
     compared = []
-    with limited_threads(), progress("Comparing", len(words)) as bar:
-        for start in range(0, len(words), _WORDS_PER_BATCH):
-            part = words[start : start + _WORDS_PER_BATCH]
-            rankings = (index.neighbours_many(part, NEIGHBOURS, exact=True) for index in (old, new))
-            for word, before, after in zip(part, *rankings, strict=True):
-                compared.append(_movement(word, old, _words(before), new, _words(after)))
+    # A batch for each core: the products are too small for BLAS to share out well.
+    with threadpool_limits(1), progress("Comparing", len(words)) as bar:
+        for part in ordered_map(compare, batches):
+            compared += part
             bar.update(len(part))
     return compared
 
@@ -227,9 +242,21 @@ def _set_losses(before: _Opened, after: _Opened) -> dict[str, SetLoss]:
     # the old one's place, so that both read the same lines.
     in_place = storage.Version(before.version.path, after.version.manifest, after.version.files)
     replacement = Index(in_place, after.side.version)
+    old_text, new_text = (TextModel(each, Vocabulary(each)) for each in (before.version, in_place))
     losses = {}
     for name, info in before.index.info().sets.items():
-        never_known = set(before.index.unknown_lines(name))
-        lost = [line for line in replacement.unknown_lines(name) if line not in never_known]
+        texts, unknown = set(before.index.unknown_lines(name)), replacement.unknown_lines(name)
+        unreadable = _unreadable(new_text, [line for line in unknown if line in texts])
+        spared = texts - (unreadable - _unreadable(old_text, list(unreadable)))
+        lost = [line for line in unknown if line not in spared]
         losses[name] = SetLoss(info.lines, len(lost), lost[:_EXAMPLES])
     return losses
+
+
+def _unreadable(model: TextModel, lines: list[str]) -> set[str]:
+    """The lines that have no text vector."""
+    found: set[str] = set()
+    for start in range(0, len(lines), _LINES_PER_BATCH):
+        part = lines[start : start + _LINES_PER_BATCH]
+        found.update(compress(part, ~model.embed(part)[1]))
+    return found
