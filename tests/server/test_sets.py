@@ -2,6 +2,7 @@
 
 import shutil
 
+import httpx
 import pytest
 
 from nearword.client import Client
@@ -103,3 +104,20 @@ def test_queries_on_a_loaded_set_need_no_thread_however_old_it_is(tmp_path, monk
     assert index.match("w2", "s") == Index.open(tmp_path).match("w2", "s")
     assert index.costs.of_matching("s", 10) < cost.SLOW
     assert index.costs.of_rankings(1, "vector", 10, {"among_set": "s"}) < cost.SLOW
+
+
+def test_the_revision_that_joins_a_batch_follows_the_sets(serve, tmp_path):
+    build(sample(20, 4), tmp_path)
+    add_set(tmp_path, "s", ["w1"])
+    server = serve(tmp_path, "--http-address", "127.0.0.1:0")
+
+    def revision():
+        url = f"http://{server.started['http_address']}/nearword.v1.Nearword/GetInfo"
+        reply = httpx.post(url, headers={"content-type": "application/proto"}, trust_env=False)
+        return reply.headers["nearword-index"].split()[-1]
+
+    first = revision()
+    add_set(tmp_path, "s", ["w2"])
+    wait_for(lambda: revision() != first)
+    add_set(tmp_path, "s", ["w1"])
+    wait_for(lambda: revision() == first)

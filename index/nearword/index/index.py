@@ -60,9 +60,7 @@ class Index:
         self._text = TextModel(version, self._vocabulary)
         self.version_info = version.manifest.info(number)
         """`info` without the word sets, which it may have to read from disk."""
-        self.sets = WordSets(
-            self._path.parent, self._vocabulary, self._text, self.version_info.dimension
-        )
+        self.sets = WordSets(self._path.parent, self._vocabulary, self._text, self.version_info)
         """The word sets, for a server to prepare ahead of its calls."""
         self.costs = Costs(self._ranker, self.sets, self._text)
         """How long queries will take, for a server to plan by."""

@@ -50,7 +50,17 @@ class Codec(NamedTuple):
 class Call:
     """One request on its way to a reply. Times are by `time.monotonic`."""
 
-    __slots__ = ("arrived", "codec", "data", "deadline", "index", "name", "peer", "size")
+    __slots__ = (
+        "arrived",
+        "codec",
+        "data",
+        "deadline",
+        "index",
+        "name",
+        "peer",
+        "revision",
+        "size",
+    )
 
     def __init__(
         self, codec: Codec, data: bytes, peer: object, arrived: float, timeout: float | None
@@ -61,7 +71,7 @@ class Call:
         self.deadline = math.inf if timeout is None else arrived + timeout
         # These are set when the request is decoded.
         self.index: Any = None
-        self.name = ""
+        self.name = self.revision = ""
 
 
 class Reply:
@@ -75,7 +85,9 @@ class Reply:
         self.index = call.name
         self.info: Info | None = call.index.version_info if call.name else None
         """Of the index that answered, if the call reached one."""
-        self.revision = self.info.build_id if self.info else ""
+        self.revision = call.revision
+        if call.name and call.index.sets.revision != call.revision:
+            self.revision += call.index.sets.revision  # it may have read the old sets or the new
         self.release: Callable[[], None] = _nothing
 
 
@@ -146,6 +158,7 @@ class Dispatcher:
             call.index = dict(self._indexes)
         elif (name := request.index or self._default) in self._indexes:
             call.index, call.name = self._indexes[name], name
+            call.revision = call.index.sets.revision
         else:
             raise errors.UnknownIndexError(name, self._indexes)
         return request

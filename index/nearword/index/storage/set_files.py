@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import xxhash
 
 from nearword import arguments
 from nearword.errors import InvalidQueryError
@@ -46,6 +47,10 @@ class Content(NamedTuple):
     """What a set's file holds. It depends on no version of the index."""
 
     lines: Strings
+
+    def checksum(self) -> list[int]:
+        arrays = (array for strings in self for array in (strings.utf8, strings.bounds))
+        return [xxhash.xxh3_64_intdigest(array.data) for array in arrays]
 
     def encode(self) -> bytes:
         fields = {"nearword_set": 1, "lines": self.lines.take()}

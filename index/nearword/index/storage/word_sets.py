@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import xxhash
 
 from nearword.errors import InvalidIndexError, InvalidQueryError, quote
 from nearword.index import cancellation
@@ -18,7 +19,7 @@ from nearword.index.storage import set_files
 from nearword.index.storage.set_files import Content, SetFiles
 from nearword.index.storage.vocabulary import Vocabulary
 from nearword.index.text.model import TextModel
-from nearword.results import Neighbour, SetInfo, ranking
+from nearword.results import Info, Neighbour, SetInfo, ranking
 
 FOLDER = set_files.FOLDER
 MAX_MATCH_VALUES = 30_000_000
@@ -59,9 +60,11 @@ class WordSets:
     stays until it is replaced or removed, whatever else becomes of its file. Safe across threads.
     """
 
-    def __init__(self, root: Path, vocabulary: Vocabulary, text: TextModel, dimension: int) -> None:
+    def __init__(self, root: Path, vocabulary: Vocabulary, text: TextModel, info: Info) -> None:
         self._root, self._vocabulary, self._text = root, vocabulary, text
-        self._dimension = dimension
+        self._dimension, self._build_id = info.dimension, info.build_id
+        self.revision = info.build_id
+        """Names the version and the held sets, which together decide every answer."""
         self.held: Mapping[str, WordSet] = {}
         """The sets that can be had at once, without touching the disk."""
         self._followed = _Followed(SetFiles(root))
@@ -70,6 +73,8 @@ class WordSets:
     def hold(self, sets: Mapping[str, WordSet]) -> None:
         """Answer from these, which `prepared` made, and leave their files to the caller."""
         self.held, self._followed = sets, _Followed(SetFiles(self._root))
+        contents = sorted((name, each.content.checksum()) for name, each in sets.items())
+        self.revision = xxhash.xxh3_64_hexdigest(repr((self._build_id, contents)).encode())
 
     def prepared(self, changes: Mapping[str, Content | None]) -> dict[str, WordSet]:
         """The held sets with these changes, and with text vectors from the smallest set up."""
