@@ -4,46 +4,30 @@ import itertools
 import os
 import re
 import resource
-import signal
 import subprocess
-import sys
 
 import pytest
 
 from nearword.errors import BuildError
 from nearword.index import Index
-from nearword.index_builder import build, rollback
+from nearword.index_builder import build, promote, rollback, versions
+from tests.index_builder.killing import killer
 from tests.processes import NEARWORD, wait_for
 
-KILLED_AT_STEP = """
-import os, signal, sys
-from nearword.index_builder import build
 
-steps, folder = int(sys.argv[1]), sys.argv[2]
-
-def count(event, arguments):
-    global steps
-    if event.startswith(("os.", "shutil.")) or (event == "open" and folder in str(arguments[0])):
-        if (steps := steps - 1) == -1:
-            os.kill(os.getpid(), signal.SIGKILL)
-
-sys.addaudithook(count)
-build((["new"], [[1, 2]]), folder, exact=True)
-"""
-
-
-def put(folder, word):
-    return build(([word], [[1, 2]]), folder, exact=True)
+def put(folder, word, **options):
+    return build(([word], [[1, 2]]), folder, exact=True, force=True, **options)
 
 
 def names(folder):
     """The folder's entries, with versions' build times left off."""
-    return sorted(re.sub(r"-[0-9a-f]{16}$", "", n) for n in os.listdir(folder) if n != ".lock")
+    found = set(os.listdir(folder)) - {".lock", "history"}
+    return sorted(re.sub(r"-[0-9a-f]{16}$", "", name) for name in found)
 
 
-def test_only_the_current_and_previous_versions_stay(tmp_path):
+def test_only_as_many_versions_stay_as_asked(tmp_path):
     first = put(tmp_path, "a"), Index.open(tmp_path)
-    assert [put(tmp_path, word).version for word in "bc"] == [2, 3]
+    assert [put(tmp_path, word, keep=2).version for word in "bc"] == [2, 3]
     assert names(tmp_path) == ["CURRENT", "version-000002", "version-000003"]
     assert first[1].vocabulary() == ["a"]
 
@@ -63,7 +47,7 @@ def test_a_build_over_a_damaged_version_keeps_the_last_good_one(tmp_path):
     put(tmp_path, "a")
     put(tmp_path, "b")
     next(tmp_path.glob("version-000002-*/words.utf8")).write_bytes(b"x")
-    put(tmp_path, "c")
+    put(tmp_path, "c", keep=2)
     rollback(tmp_path)
     assert Index.open(tmp_path).vocabulary() == ["a"]
 
@@ -78,17 +62,30 @@ def test_a_folder_of_other_things_is_refused(tmp_path, name):
     assert (tmp_path / name).read_text() == "precious"
 
 
-def test_a_build_killed_at_any_step(tmp_path):
-    put(tmp_path, "old")
-    seen = set()
-    for step in itertools.count():
-        put(tmp_path, "old")
-        assert len(names(tmp_path)) == 3  # leftovers are cleared
-        done = subprocess.run([sys.executable, "-c", KILLED_AT_STEP, str(step), tmp_path])
-        if done.returncode == 0:
-            break
-        assert done.returncode == -signal.SIGKILL
-        seen.update(Index.open(tmp_path).vocabulary())
+@pytest.mark.parametrize("change", ["build", "promote", "promote from", "rollback"])
+def test_a_kill_at_any_step(tmp_path, change):
+    index, other, seen = tmp_path / "index", tmp_path / "other", set()
+    put(other, "new")
+    options = {"force": True, "keep": 2}
+    function, arguments, options = {
+        "build": (build, [(["new"], [[1, 2]]), index], options),
+        "promote": (promote, [index], options),
+        "promote from": (promote, [index], options | {"source": other}),
+        "rollback": (rollback, [index], {}),
+    }[change]
+    with killer() as run_killed:
+        for step in itertools.count():
+            put(index, "new" if change == "rollback" else "older", keep=1)
+            put(index, "old")
+            put(index, "new", stage=True, keep=1)
+            assert len(names(index)) == 4  # leftovers are cleared
+            if not run_killed(step, function, *arguments, **options):
+                break
+            seen.update(now := Index.open(index).vocabulary())
+            assert all(Index.open(index, each.number) for each in versions(index))
+            if change != "rollback":
+                rollback(index)
+                assert Index.open(index).vocabulary() == ["old" if now == ["new"] else "older"]
     assert seen == {"old", "new"}
 
 

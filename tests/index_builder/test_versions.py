@@ -1,7 +1,9 @@
 """The names and order of versions, across formats and machines, and an index as a source."""
 
+import json
 import re
 import shutil
+import subprocess
 import time
 from pathlib import Path
 
@@ -11,7 +13,7 @@ import pytest
 from nearword.client import Client
 from nearword.errors import BuildError, InputFileError, InvalidIndexError
 from nearword.index import Index
-from nearword.index_builder import build, rollback
+from nearword.index_builder import add_set, build, promote, remove_set, rollback, versions
 from tests.oracle import sample
 from tests.processes import run, wait_for
 
@@ -19,8 +21,8 @@ FORMAT_1 = Path(__file__).parents[1] / "index" / "format-1"
 CONTENT = "words.utf8", "offsets.u64", "vectors.f32", "lengths.f64"
 
 
-def put(folder, word):
-    return build(([word], [[1, 2]]), folder, exact=True, force=True)
+def put(folder, word, **options):
+    return build(([word], [[1, 2]]), folder, exact=True, force=True, **options)
 
 
 def word_of(folder, version=None):
@@ -76,7 +78,7 @@ def test_a_folder_copied_in_from_elsewhere(tmp_path):
 
     further = shutil.copytree(here, tmp_path / "further")
     assert put(further, "c").version == 3
-    assert len(list(further.glob("version-*"))) == 2
+    assert len(list(further.glob("version-*"))) == 3
     rollback(further)
     assert word_of(further) == "shipped"
 
@@ -147,3 +149,165 @@ def test_folders_that_are_no_source(old, tmp_path):
         build(old, old)
     assert [path.name for path in old.glob("version-*")] == ["version-000001"]
     assert not (tmp_path / "new").exists()
+
+
+def states(folder):
+    return {each.number: each.state for each in versions(folder)}
+
+
+def ship(source, target):
+    subprocess.run(["cp", "-r", f"{source}/.", target], check=True)
+
+
+def forget(folder):
+    """Leave the folder as a release that kept no history would have."""
+    shutil.rmtree(folder / "history")
+
+
+def numbered(words, **options):
+    return {"source": ([f"w{at}" for at in words], [[1, at] for at in words]), **options}
+
+
+@pytest.mark.parametrize("has_history", [True, False])
+@pytest.mark.parametrize("is_fresh", [True, False])
+def test_no_rollback_returns_to_a_rejected_version(tmp_path, has_history, is_fresh):
+    served = tmp_path / "served"
+    for word in ("a", "bad", "c"):
+        put(built := tmp_path / (word if is_fresh else "built"), word)
+        if not has_history:
+            forget(built)
+        ship(built, served)
+        assert word_of(served) == word
+        if word != "a":
+            rollback(served)
+            assert word_of(served) == "a"
+
+
+def test_a_rollback_by_an_earlier_release_is_remembered(tmp_path):
+    put(tmp_path, "a")
+    pointer = (tmp_path / "CURRENT").read_text()
+    put(tmp_path, "bad")
+    forget(tmp_path)
+    (tmp_path / "CURRENT").write_text(pointer)
+    put(tmp_path, "c")
+    assert states(tmp_path) == {1: "served", 2: "rejected", 3: "current"}
+    assert rollback(tmp_path).version == 1
+
+
+def test_a_rollback_undoes_the_promotion_of_an_older_or_rejected_version(tmp_path):
+    for word in "abc":
+        put(tmp_path, word)
+    promote(tmp_path, version=1, force=True)
+    assert rollback(tmp_path).version == 3
+    promote(tmp_path, version=1, force=True)
+    put(tmp_path, "d", keep=4)
+    assert [rollback(tmp_path).version for _ in range(3)] == [1, 3, 2]
+
+
+def test_two_bad_builds_and_any_staged_ones_leave_the_good_version(tmp_path):
+    for word in ("good", "bad", "worse"):
+        put(tmp_path, word)
+    for _ in range(4):
+        put(tmp_path, "staged", stage=True)
+    assert states(tmp_path) == {1: "served", 2: "served", 3: "current"} | dict.fromkeys(
+        (5, 6, 7), "staged"
+    )
+    assert [rollback(tmp_path).version for _ in range(2)] == [2, 1]
+    assert promote(tmp_path, force=True).version == 7
+    assert [states(tmp_path).get(number) for number in (1, 2, 3)] == ["served", "rejected", None]
+
+
+def test_a_folder_may_start_with_a_staged_version(tmp_path):
+    put(built := tmp_path / "built", "a", stage=True)
+    assert states(built) == {1: "staged"}
+    with pytest.raises(InvalidIndexError, match="promote"):
+        Index.open(built)
+    assert promote(tmp_path / "served", source=built) == promote(built)
+
+
+def test_the_guard_counts_words(tmp_path):
+    build(index=(index := tmp_path / "index"), **numbered(range(100)))
+    others = numbered(range(11, 200))
+    refused = "lacks 11 of the current words, such as .w0., .w1.*--force"
+    with pytest.raises(BuildError, match=refused):
+        build(index=index, **others)
+    build(index=tmp_path / "other", **others)
+    with pytest.raises(BuildError, match=refused):
+        promote(index, source=tmp_path / "other")
+    build(index=index, stage=True, **others)
+    with pytest.raises(BuildError, match=refused):
+        promote(index)
+    assert states(index) == {1: "current", 2: "staged"}
+    assert build(index=index, **numbered(range(10, 110))).version == 3
+
+
+def test_promote_from_rewrites_no_file(tmp_path):
+    built, served = tmp_path / "built", tmp_path / "served"
+    put(built, "a")
+    add_set(built, "team", ["a"])
+    add_set(built, "gone", ["a"])
+    promote(served, source=built)
+    add_set(served, "local", ["a"])
+    remove_set(built, "gone")
+    add_set(built, "team", ["a", "b"])
+    opened, kept = Index.open(served), tmp_path / "links"
+    subprocess.run(["cp", "-rl", served, kept], check=True)  # links see any write in place
+    before = {path: path.stat().st_mtime_ns for path in kept.glob("[Cvs]*/*")}
+    info = promote(served, source=built)
+    assert info.version == 2
+    assert {name: each.lines for name, each in info.sets.items()} == {"local": 1, "team": 2}
+    assert {path: path.stat().st_mtime_ns for path in before} == before
+    assert content(served) == content(built)
+    assert opened.vocabulary() == ["a"]
+
+
+@pytest.mark.parametrize("damaged", ["version-*/vectors.f32", "sets/team.json", "CURRENT"])
+def test_nothing_is_installed_from_a_damaged_folder(tmp_path, damaged):
+    built, served = tmp_path / "built", tmp_path / "served"
+    put(served, "a")
+    put(built, "a")
+    add_set(built, "first", ["a"])
+    add_set(built, "team", ["a"])
+    next(built.glob(damaged)).write_bytes(b"12345678")
+    before = sorted(served.rglob("*"))
+    for target in (served, tmp_path / "new"):
+        with pytest.raises(InvalidIndexError, match="damaged"):
+            promote(target, source=built)
+    assert sorted(served.rglob("*")) == before
+    assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("name", ["sets/team.json", "history/diary.txt"])
+def test_promote_from_spares_other_files(tmp_path, name):
+    put(tmp_path / "built", "a")
+    add_set(tmp_path / "built", "team", ["a"])
+    (path := tmp_path / "served" / name).parent.mkdir(parents=True)
+    path.write_text("precious")
+    with pytest.raises(BuildError, match=path.parent.name):
+        promote(tmp_path / "served", source=tmp_path / "built")
+    assert path.read_text() == "precious"
+
+
+def test_a_damaged_version_is_not_promoted(tmp_path):
+    put(tmp_path, "a")
+    put(tmp_path, "a", stage=True)
+    next(tmp_path.glob("version-000002-*/manifest.json")).write_text("{")
+    with pytest.raises(InvalidIndexError, match="damaged"):
+        promote(tmp_path, force=True)
+    assert [(each.state, each.size) for each in versions(tmp_path)] == [
+        ("current", 1),
+        ("staged", None),
+    ]
+
+
+def test_the_commands_on_a_folder_of_format_1(old, tmp_path):
+    assert "staged" in run("build", old, old, "--stage", "--keep", 1).stderr
+    listed = json.loads(run("versions", old, "--json").stdout)
+    assert [(each["number"], each["state"]) for each in listed] == [(1, "current"), (2, "staged")]
+    assert [each["time"] is None for each in listed] == [True, False]
+    assert listed[0]["size"] == Index.open(old).info().size
+    assert json.loads(run("promote", old, "--json").stdout)["version"] == 2
+    assert rollback(old).version == 1
+    assert re.search(r"1  current .*\n +2  rejected  20", run("versions", old).stdout)
+    assert run("promote", tmp_path / "new", "--from", old).returncode == 0
+    assert content(tmp_path / "new") == content(FORMAT_1)

@@ -20,6 +20,7 @@ from nearword.cli import (
     serve,
     sets,
     vector_files,
+    versions,
 )
 from nearword.cli.printing import Notes, printable
 from nearword.errors import NearwordError
@@ -27,9 +28,10 @@ from nearword.errors import NearwordError
 
 @click.group(
     commands=[
-        *building.COMMANDS,
         *queries.COMMANDS,
         *vector_files.COMMANDS,
+        *versions.COMMANDS,
+        building.build,
         demo.demo,
         diff.diff,
         evaluate.evaluate,

@@ -1,11 +1,11 @@
-"""The commands that make or change files."""
+"""`nearword build`."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
-from nearword.cli import options
+from nearword.cli import options, versions
 from nearword.cli.printing import show_info
 
 
@@ -36,14 +36,14 @@ def _count_or_all(text: str) -> int | str:
     metavar="N|all",
     help="How many words get their neighbours worked out now. By default, the first 20,000.",
 )
-@click.option(
-    "--force", is_flag=True, help="Allow a new dimension, or the loss of over a tenth of the words."
-)
+@versions.force
 @click.option(
     "--extend",
     is_flag=True,
     help="Add to, or replace, the words that INDEX has, and keep its options.",
 )
+@click.option("--stage", is_flag=True, help="Leave the new version waiting for `promote`.")
+@versions.keep
 @options.as_json
 def build(source: str, index: Path, as_json: bool, **settings: Any) -> None:
     """Build a new version of the folder INDEX from word vectors.
@@ -56,21 +56,10 @@ def build(source: str, index: Path, as_json: bool, **settings: Any) -> None:
     glove.twitter.27B.{25,50,100,200}d, glove.42B.300d, glove.840B.300d,
     glove.2024.wikigiga.{50,100,200,300}d or glove.2024.dolma.300d.
 
-    A server on INDEX changes to the new version by itself.
+    A server on INDEX changes to the new version by itself, unless that is only staged.
     """
     from nearword import index_builder
 
     show_info(index_builder.build(source, index, **settings), as_json)
-
-
-@click.command()
-@click.argument("index", type=options.PATH)
-@options.as_json
-def rollback(index: Path, as_json: bool) -> None:
-    """Return INDEX, and any server on it, to the previous version."""
-    from nearword import index_builder
-
-    show_info(index_builder.rollback(index), as_json)
-
-
-COMMANDS = [build, rollback]
+    if settings["stage"]:
+        click.echo("note: staged; check it with `nearword diff`, then `nearword promote`", err=True)

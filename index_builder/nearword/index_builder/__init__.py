@@ -3,8 +3,20 @@
 from nearword.index_builder.builder import build
 from nearword.index_builder.comparing import diff
 from nearword.index_builder.exporting import export
-from nearword.index_builder.publishing import rollback
+from nearword.index_builder.listing import VersionInfo, versions
+from nearword.index_builder.promoting import promote, rollback
 from nearword.index_builder.training import train
 from nearword.index_builder.word_sets import add_set, remove_set
 
-__all__ = ["add_set", "build", "diff", "export", "remove_set", "rollback", "train"]
+__all__ = [
+    "VersionInfo",
+    "add_set",
+    "build",
+    "diff",
+    "export",
+    "promote",
+    "remove_set",
+    "rollback",
+    "train",
+    "versions",
+]

@@ -8,7 +8,15 @@ from typing import Literal
 from nearword.errors import BuildError
 from nearword.index import parallel
 from nearword.index.search import codes
-from nearword.index_builder import extending, frequencies, publishing, reading, search
+from nearword.index_builder import (
+    extending,
+    frequencies,
+    guard,
+    publishing,
+    reading,
+    retention,
+    search,
+)
 from nearword.index_builder.writer import Writer
 from nearword.results import Info
 
@@ -31,6 +39,8 @@ def build(
     stored_lists: int | Literal["all"] | None = None,
     force: bool = False,
     extend: bool = False,
+    stage: bool = False,
+    keep: int = retention.DEFAULT_KEEP,
 ) -> Info:
     """Build a new version of an index folder, make it current, and describe it.
 
@@ -52,8 +62,11 @@ def build(
     `extend` adds the source's words to those of the current version, or replaces their vectors. It
     keeps that version's `exact`, `recall` and `stored_lists`, but for any that are given.
 
-    A build that changes the index's dimension, or loses over a tenth of its word count, is refused
-    unless `force` is set.
+    `stage` leaves the current version as it is, and the new one waits for `promote`. `keep` is how
+    many versions stay on disk, the current one included. Staged ones are counted apart.
+
+    Unless `force` is set, no version becomes current that changes the index's dimension or lacks
+    over a tenth of its words.
 
     Raises `InputFileError` if the source is refused, and `BuildError` for any other failure.
 
@@ -76,32 +89,35 @@ def build(
         raise BuildError(f"stored lists must be a number of words or 'all', not {stored_lists!r}")
     if exact and stored_lists:
         raise BuildError("an exact build stores no lists; for exact lists, ask for a recall of 1")
+    retention.check(keep)
     word_counts = frequencies.Counts(None if counts is None else Path(counts), encoding)
     if counts is not None and (not isinstance(source, str | os.PathLike) or Path(source).is_dir()):
         encoding = None  # it was meant for the counts, since the source is no file
     options = reading.Options(limit, member, encoding, words, word_column, vector_columns)
-    try:
-        with parallel.limited_threads(), publishing.new_version(root) as (staging, version):
-            report, chunks = reading.read(source, options)
-            with closing(chunks):
-                rows = extending.extended(root, report, chunks) if extend else chunks
-                writer = Writer(staging, report, rows)
-            report.log()
-            if not force:
-                publishing.check_replaces(root, writer.manifest)
-            word_counts.store(writer, root if extend else report.index_folder)
-            if writer.manifest.size > codes.SMALL_VOCABULARY:
-                writer.add_codes()
-            if not exact:
-                search.add_search(writer, recall, stored_lists)
-            writer.manifest.options = {
-                "exact": bool(exact),
-                "recall": float(recall),
-                "stored_lists": stored_lists,
-            }
-            manifest = writer.finish()
-            del writer  # unmaps the vectors before publishing maps the previous ones
-    except OSError as error:
-        raise BuildError(f"cannot write {root}: {error.strerror or error}") from error
+    with parallel.limited_threads(), publishing.adding(root) as staging:
+        report, chunks = reading.read(source, options)
+        with closing(chunks):
+            rows = extending.extended(root, report, chunks) if extend else chunks
+            writer = Writer(staging, report, rows)
+        report.log()
+        if not force and not stage:
+            guard.check(root, writer.so_far())
+        word_counts.store(writer, root if extend else report.index_folder)
+        if writer.manifest.size > codes.SMALL_VOCABULARY:
+            writer.add_codes()
+        if not exact:
+            search.add_search(writer, recall, stored_lists)
+        writer.manifest.options = {
+            "exact": bool(exact),
+            "recall": float(recall),
+            "stored_lists": stored_lists,
+        }
+        manifest = writer.finish()
+        del writer  # unmaps the vectors before older versions are mapped
+        version = publishing.stage(root)
+        if not stage:
+            publishing.make_current(root, version)
+            retention.trim_served(root, keep)
+        retention.trim_staged(root, keep)
     frequencies.warn_if_unknown(manifest, report.source)
-    return manifest.info(version)
+    return manifest.info(version.number)

@@ -1,178 +1,145 @@
 """Changes an index folder so that a reader, or a crash, sees either the old state or the new."""
 
-import logging
 import os
-import re
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from nearword.errors import BuildError, InvalidIndexError
-from nearword.index import Index, storage
-from nearword.index.storage import folder, word_sets
-from nearword.results import Info
+from nearword.errors import BuildError
+from nearword.index.storage import folder, history
+from nearword.index.storage.folder import VersionId
+from nearword.index_builder.ownership import LOCK, SCRATCH, check_is_ours
 
-_LOCK = ".lock"
-# Unfinished work has the project's name on it, which shows that a later build may delete it.
-_SCRATCH = ".nearword-tmp-"
-_STAGING = f"{_SCRATCH}staging"
-_NEXT_POINTER = f"{_SCRATCH}pointer"
-# Left by earlier releases, rsync, file systems and file managers. These are never touched.
-_PASSED_OVER = re.compile(r"\.staging|\.next|\.CURRENT\.\w{6}|lost\+found|\.DS_Store|Thumbs\.db")
-
-log = logging.getLogger("nearword")
+_STAGING = f"{SCRATCH}staging"
+_NEXT_POINTER = f"{SCRATCH}pointer"
 
 
 @contextmanager
-def new_version(root: Path) -> Iterator[tuple[Path, int]]:
-    """Give a folder to fill and its version number. It becomes current if the block ends well."""
-    created = not root.exists()
-    if not created:
-        _check_is_ours(root)
-    root.mkdir(parents=True, exist_ok=True)
-    with _locked(root):
-        older = folder.versions(root)
-        version = folder.next_version(older)
-        if version is None:
-            raise BuildError(f"{root} has run out of version names; build into a new folder")
-        staging = root / _STAGING
-        _clear_scratch(root)
-        staging.mkdir()
-        try:
-            yield staging, version.number
-            for path in (*staging.iterdir(), staging):
-                sync(path)
-        except BaseException:
-            _clear_scratch(root)
-            if created and os.listdir(root) == [_LOCK]:
-                with suppress(OSError):
-                    (root / _LOCK).unlink()
-                    root.rmdir()
-            raise
-        kept = _last_good(root, older)
-        staging.rename(root / version.name)
-        _point_to(root, version)
-        for old in older:
-            if old != kept:
-                _discard(root / old.name)
-        _clear_scratch(root)
-
-
-def check_replaces(root: Path, new: storage.Manifest) -> None:
-    """Refuse a shape that suggests the wrong file, or a cut one, is replacing the index."""
-    for version in _current_and_older(root, folder.versions(root)):
-        try:
-            old = storage.Manifest.read(root / version.name)
-        except (OSError, InvalidIndexError):
-            continue
-        if new.dimension != old.dimension or new.size * 10 < old.size * 9:
-            raise BuildError(
-                f"{root} holds {old.size:,} words of {old.dimension:,} values, and this build has "
-                f"{new.size:,} words of {new.dimension:,} values; "
-                "if that is meant, pass --force (in Python, force=True)"
-            )
-        return
-
-
-def rollback(index: str | os.PathLike[str]) -> Info:
-    """Make the newest whole version before the current one current again.
-
-    Raises `BuildError` if there is no earlier version or the folder cannot be written, and
-    `InvalidIndexError` if the folder is no index or every earlier version is damaged.
-
-    >>> from nearword.index_builder import build
-    >>> build((["cat", "dog"], [[1.0, 0.0], [1.0, 1.0]]), "pets").version
-    1
-    >>> build((["cat", "dog"], [[1.0, 0.0], [0.0, 1.0]]), "pets").version
-    2
-    >>> rollback("pets").version
-    1
-    """
-    root = Path(index)
-    folder.current_version(root)  # before the lock file is put in what may be no index
+def changing(root: Path) -> Iterator[None]:
+    """Hold the folder's lock, with no scratch left before or after. Raises no `OSError`."""
     try:
         with _locked(root):
-            current = folder.current_version(root)
-            refusal: Exception = BuildError(f"{root} holds no earlier version to return to")
-            for version in reversed([each for each in folder.versions(root) if each < current]):
-                try:
-                    info = Index(storage.Version.open(root / version.name), version.number).info()
-                except InvalidIndexError as error:
-                    refusal = error
-                    continue
-                _point_to(root, version)
-                return info
-            raise refusal
+            _clear_scratch(root)
+            try:
+                yield
+            finally:
+                _clear_scratch(root)
     except OSError as error:
-        raise BuildError(f"cannot write {root}: {error.strerror or error}") from error
+        raise _cannot_write(root, error) from error
 
 
-def _check_is_ours(root: Path) -> None:
-    if not root.is_dir():
-        raise BuildError(f"{root} is a file; INDEX must be a new, empty or index folder")
-    foreign = [name for name in os.listdir(root) if not _is_ours(root, name)]
-    if foreign:
-        raise BuildError(
-            f"{root} holds {min(foreign)!r}, which is no part of an index; "
-            "INDEX must be a new, empty or index folder"
-        )
-
-
-def _is_ours(root: Path, name: str) -> bool:
-    if name == folder.POINTER:
-        # Other programs, LevelDB among them, keep a file of this name too.
-        return bool(folder.pointed_to(root)) or any(
-            _has_manifest(root / version.name) for version in folder.versions(root)
-        )
-    if name == word_sets.FOLDER or folder.version_of(name):
-        return (root / name).is_dir()  # whatever it holds, since a copy may be under way
-    return name == _LOCK or name.startswith(_SCRATCH) or bool(_PASSED_OVER.fullmatch(name))
-
-
-def _has_manifest(path: Path) -> bool:
+@contextmanager
+def adding(root: Path) -> Iterator[Path]:
+    """`changing`, for a folder that may be new. Gives an empty folder to fill and `stage`."""
     try:
-        storage.Manifest.read(path)
-    except (OSError, InvalidIndexError):
-        return False
-    return True
+        if not (created := not root.exists()):
+            check_is_ours(root)
+        root.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise _cannot_write(root, error) from error
+    with changing(root):
+        next_version(root)  # refuses now, and not after hours of work
+        (root / _STAGING).mkdir()
+        try:
+            yield root / _STAGING
+        except BaseException:
+            _clear_scratch(root)
+            if created and os.listdir(root) == [LOCK]:
+                with suppress(OSError):
+                    (root / LOCK).unlink()
+                    root.rmdir()
+            raise
 
 
-def _current_and_older(root: Path, versions: list[folder.VersionId]) -> list[folder.VersionId]:
-    """Newest first. Without a sound pointer, that is all of them."""
-    current = folder.pointed_to(root)
-    return [version for version in reversed(versions) if current is None or version <= current]
+def next_version(root: Path) -> VersionId:
+    # Deleted versions count, so that a number in a log never means two things.
+    known = [*folder.versions(root), *(event.version for event in history.recorded(root))]
+    if version := folder.next_version(known):
+        return version
+    raise BuildError(f"{root} has run out of version names; build into a new folder")
 
 
-def _last_good(root: Path, versions: list[folder.VersionId]) -> folder.VersionId | None:
-    """The version to keep for a rollback: the current one, unless that is damaged."""
-    for version in _current_and_older(root, versions):
-        with suppress(InvalidIndexError):
-            storage.Version.open(root / version.name)
-            return version
-    return None
+def stage(root: Path) -> VersionId:
+    """Turn the folder that `adding` gave into a version that waits to be made current."""
+    staging, version = root / _STAGING, next_version(root)
+    for path in (*staging.iterdir(), staging):
+        sync(path)
+    _record(root, version, "staged")  # first, since a version with no record counts as served
+    staging.rename(root / version.name)
+    sync(root)
+    return version
 
 
-def _discard(path: Path) -> None:
-    """Turn a version into scratch, if its checksums prove that a build wrote all that it holds."""
-    with suppress(OSError, InvalidIndexError):
-        written = {storage.MANIFEST, *storage.Version.open(path).files}
-        if not path.is_symlink() and set(os.listdir(path)) == written:
-            path.rename(path.with_name(_SCRATCH + path.name))
-            return
-    log.warning("%s was not deleted: it is incomplete, or not as a build wrote it", path)
+def make_current(root: Path, version: VersionId) -> None:
+    """Serve a version, so that a rollback returns to the one that is current now."""
+    _settle(root)
+    _prepare_pointer(root, version)
+    _switch_pointer(root)
+    _record(root, version, "served")  # last, so that no rollback goes to what was never served
+
+
+def return_to(root: Path, version: VersionId) -> None:
+    """Serve an earlier version again, and reject the one that is current now."""
+    _prepare_pointer(root, version)  # first, so that a full disk changes nothing
+    _record(root, folder.current_version(root), "rejected")
+    _switch_pointer(root)
+
+
+def _settle(root: Path) -> None:
+    """Write down what only the pointer tells, before it moves."""
+    current, events = folder.pointed_to(root), history.latest(root)
+    for event in set(events).difference(history.recorded(root)):
+        _write(root, event)
+    # A copy or a kill can leave a current version that is not on record as the last one served.
+    served = [event.version for event in events if event.state == "served"]
+    for event in events:
+        if event.version == current and event.state != "rejected" and served[-1:] != [current]:
+            _record(root, event.version, "served")
+
+
+def _record(root: Path, version: VersionId, state: history.State) -> None:
+    """Add an event that follows all the others, whatever the clock says."""
+    last = max((each.time for each in history.recorded(root) + history.latest(root)), default=0)
+    _write(root, history.Event(max(time.time_ns(), last + 1), version, state))
+
+
+def _write(root: Path, event: history.Event) -> None:
+    if history.event_of(event.name) is None:
+        raise BuildError(f"{root} has run out of version names; build into a new folder")
+    (root / history.FOLDER).mkdir(exist_ok=True)
+    (root / history.FOLDER / event.name).touch()
+    sync(root / history.FOLDER)
+    sync(root)
+
+
+def _prepare_pointer(root: Path, version: VersionId) -> None:
+    (root / _NEXT_POINTER).write_text(version.name + "\n")
+    sync(root / _NEXT_POINTER)
+
+
+def _switch_pointer(root: Path) -> None:
+    (root / _NEXT_POINTER).replace(root / folder.POINTER)
+    sync(root)
 
 
 def _clear_scratch(root: Path) -> None:
-    for path in root.glob(f"{_SCRATCH}*"):
+    with suppress(OSError):
+        (root / _NEXT_POINTER).unlink()
+    for path in root.glob(f"{SCRATCH}*"):
         shutil.rmtree(path, ignore_errors=True)
+
+
+def _cannot_write(root: Path, error: OSError) -> BuildError:
+    return BuildError(f"cannot write {root}: {error.strerror or error}")
 
 
 @contextmanager
 def _locked(root: Path) -> Iterator[None]:
-    lock = root / _LOCK
+    lock = root / LOCK
     if lock.is_symlink() or (lock.exists() and (not lock.is_file() or lock.stat().st_size)):
         # Taking the lock would empty the file.
         raise BuildError(f"{lock} is not nearword's, whose lock is an empty file; move it away")
@@ -181,18 +148,6 @@ def _locked(root: Path) -> Iterator[None]:
             yield
     except Timeout:
         raise BuildError(f"another build is writing to {root}; wait for it to end") from None
-
-
-def _point_to(root: Path, version: folder.VersionId) -> None:
-    pending = root / _NEXT_POINTER
-    try:
-        pending.write_text(version.name + "\n")
-        sync(pending)
-        sync(root)
-        pending.replace(root / folder.POINTER)
-    finally:
-        pending.unlink(missing_ok=True)
-    sync(root)
 
 
 def sync(path: Path) -> None:

@@ -51,6 +51,10 @@ def current_version(folder: Path) -> VersionId:
     try:
         name = (folder / POINTER).read_text("ascii", errors="replace").strip()
     except (FileNotFoundError, NotADirectoryError):
+        if _has_versions(folder):
+            raise InvalidIndexError(
+                f"{folder} has no current version; choose one with `nearword promote`"
+            ) from None
         raise InvalidIndexError(
             f"{folder} is not an index folder; make one with `nearword build SOURCE INDEX`"
         ) from None
@@ -60,6 +64,16 @@ def current_version(folder: Path) -> VersionId:
     if version is None:
         raise InvalidIndexError(f"{folder / POINTER} is damaged; build the index again")
     return version
+
+
+def require_index(folder: Path) -> None:
+    """Refuse a folder that is no index. One whose versions are all staged has no pointer yet."""
+    if not _has_versions(folder):
+        current_version(folder)
+
+
+def _has_versions(folder: Path) -> bool:
+    return os.path.isdir(folder) and bool(versions(folder))
 
 
 def pointed_to(folder: Path) -> VersionId | None:
