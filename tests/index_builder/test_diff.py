@@ -77,10 +77,13 @@ def test_which_versions_are_compared(tmp_path):
     put(put(root))
     assert numbers(root) == (2, 3)
     rollback(root)
+    assert numbers(root) == (1, 2)
     assert numbers(f"{root}@3") == (2, 3)
     assert numbers(f"{root}@3", root) == (3, 2)
     with pytest.raises(InvalidIndexError, match="no version 0"):
         diff(root, f"{root}@0")
+    put(put(root, stage=True), stage=True)
+    assert numbers(root) == (2, 5)
 
 
 def test_a_sample_is_half_the_commonest_and_reaches_the_rarest(tmp_path, monkeypatch):
