@@ -58,6 +58,6 @@ def test_an_index_is_pickled_by_path_and_keeps_its_version(tmp_path, monkeypatch
             assert pool.apply(index.similarity, ("cat", "dog")) == pytest.approx(0.5**0.5)
     assert len(data) < 500
     del index
-    build(VECTORS, tmp_path / "index")
+    build(VECTORS, tmp_path / "index", keep=2)
     with pytest.raises(InvalidIndexError):
         pickle.loads(data)

@@ -59,7 +59,7 @@ def test_each_reloads_fails_and_rolls_back_by_itself(both, folders):
         (folders[0] / "CURRENT").write_text("?")
         assert wait_for(lambda: both.events("reload_failed"))[0]["name"] == "en"
         assert (load.errors, set(load.results)) == ([], {1})
-        build((["кот", "пёс", "лес"], sample(3, 4)[1]), folders[1])
+        build((["кот", "пёс", "лес"], sample(3, 4)[1]), folders[1], force=True)
         wait_for(lambda: version("ru") == 2)
 
 

@@ -11,7 +11,7 @@ from nearword.cli import options
 from nearword.cli.printing import show, show_info
 
 if TYPE_CHECKING:
-    from nearword.index_builder import VersionInfo
+    from nearword.index_builder.listing import VersionInfo
 
 force = click.option(
     "--force", is_flag=True, help="Allow a new dimension, or the loss of over a tenth of the words."
