@@ -20,7 +20,8 @@ METRICS = "--metrics-address", "127.0.0.1:0"
 def publish(folder, tag, size=1500):
     """Every word but the first carries the tag, so an answer shows where it came from."""
     words, vectors = sample(size, 32)
-    return build((["w0", *(f"{tag}:{word}" for word in words[1:])], vectors), folder, exact=True)
+    tagged = ["w0", *(f"{tag}:{word}" for word in words[1:])]
+    return build((tagged, vectors), folder, exact=True, force=True)
 
 
 def copy_version(folder):

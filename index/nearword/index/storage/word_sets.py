@@ -21,7 +21,6 @@ from nearword.index.storage.vocabulary import Vocabulary
 from nearword.index.text.model import TextModel
 from nearword.results import Info, Neighbour, SetInfo, ranking
 
-FOLDER = set_files.FOLDER
 MAX_MATCH_VALUES = 30_000_000
 """Lines times dimension. A set that is matched against takes that many float32."""
 # Many sets are only ever filters, so no more than 512 MiB of text vectors are made unasked.
