@@ -6,7 +6,7 @@ from nearword.arguments import MAX_WORD_BYTES
 from nearword.errors import quote
 from nearword.index.arrays import Floats, norms
 from nearword.index_builder.reading import Chunk, Report
-from nearword.index_builder.reading.encodings import NOT_UTF8
+from nearword.index_builder.reading.encodings import Decoder
 
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -15,9 +15,7 @@ class Cleaner:
     def __init__(self, report: Report) -> None:
         self._report = report
         self._words: dict[bytes, None] = {}
-        self._utf8_words = 0
-        self._foreign_words = 0
-        self._first_foreign = 0
+        self._decoder = Decoder(report)
 
     def keep(self, chunk: Chunk) -> tuple[Floats, Floats]:
         """The unit vectors and lengths of the rows to keep."""
@@ -27,7 +25,7 @@ class Cleaner:
         dropped = []
         for at, (word, length) in enumerate(zip(chunk.words, lengths.tolist(), strict=True)):
             if not word.isascii():
-                word = self._as_utf8(word, lines[at])
+                word = self._decoder.text(word, lines[at]).encode()
             if len(word) > MAX_WORD_BYTES:
                 raise self._report.refusal(
                     f"the word {quote(word.decode())} is longer than {MAX_WORD_BYTES:,} bytes",
@@ -51,8 +49,7 @@ class Cleaner:
 
     def finish(self) -> list[bytes]:
         """The words that were kept, in order."""
-        if self._foreign_words > self._utf8_words and not self._report.encoding_named:
-            raise self._report.refusal(NOT_UTF8, self._first_foreign)
+        self._decoder.finish()
         if not self._words:
             raise self._report.refusal("it holds no vectors, or only zero vectors")
         return list(self._words)
@@ -69,17 +66,3 @@ class Cleaner:
         tiny = lengths < 1e-140  # their squares underflow
         lengths[tiny] = np.hypot.reduce(np.abs(vectors[tiny]), axis=1)
         return lengths
-
-    def _as_utf8(self, word: bytes, line: int) -> bytes:
-        try:
-            word.decode()
-        except UnicodeDecodeError as error:
-            # word2vec cuts long words inside a character. Other damage hints at another encoding.
-            at_end = error.reason == "unexpected end of data"
-            if not (at_end and not word[:-1].isascii()):
-                self._foreign_words += 1
-                self._first_foreign = self._first_foreign or line
-            self._report.note("words with broken UTF-8, kept with those bytes escaped", line)
-            return word.decode(errors="backslashreplace").encode()
-        self._utf8_words += 1
-        return word

@@ -41,3 +41,31 @@ def as_utf8(blocks: Iterator[bytes], encoding: str | None, report: Report) -> It
         yield from chain([head], blocks)
     except UnicodeError as error:
         raise report.refusal(f"the text is not {name} ({error}); check --encoding") from None
+
+
+class Decoder:
+    """Escapes broken bytes, and refuses a file in which they are the rule."""
+
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._sound = 0
+        self._foreign = 0
+        self._first_foreign = 0
+
+    def text(self, data: bytes, line: int) -> str:
+        try:
+            text = data.decode()
+        except UnicodeDecodeError as error:
+            # word2vec cuts long words inside a character. Other damage hints at another encoding.
+            ends_a_word = error.reason != "invalid start byte" and data[error.end :][:1] in b" \t"
+            if not ends_a_word or data[: error.end - 1].isascii():
+                self._foreign += 1
+                self._first_foreign = self._first_foreign or line
+            self._report.note("words with broken UTF-8, kept with those bytes escaped", line)
+            return data.decode(errors="backslashreplace")
+        self._sound += not text.isascii()
+        return text
+
+    def finish(self) -> None:
+        if self._foreign > self._sound and self._report.options.encoding is None:
+            raise self._report.refusal(NOT_UTF8, self._first_foreign)

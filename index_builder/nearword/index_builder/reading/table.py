@@ -1,11 +1,14 @@
-"""Splits the lines of a text table into cells, and says what its columns hold."""
+"""Turns lines of text into a table: its delimiter, its header, and what its columns hold."""
 
 import csv
 import re
-from collections.abc import Sequence
+import statistics
+from collections.abc import Callable, Sequence
 from itertools import zip_longest
+from typing import NamedTuple
 
-from nearword.index_builder.reading.columns import Kind
+from nearword.index_builder.reading.columns import NUMBER_KINDS, WHOLE_KINDS, WORD_NAMES, Kind
+from nearword.index_builder.reading.report import Report
 
 DELIMITERS = ("\t", ";", ",")
 BRACKETS = "[](){} "
@@ -13,6 +16,122 @@ _NUMBER = re.compile(
     r"[-+]?(?:(?:\d+(?:\.\d*|,\d+)?|[.,]\d+)(?:e[-+]?\d+)?|nan|inf|infinity)", re.I | re.A
 )
 _WHOLE = re.compile(r"[-+]?\d+", re.A)
+_SAMPLE_ROWS = 1000
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    """As many as the line has, which a caller must check."""
+
+
+class Table(NamedTuple):
+    delimiter: str | None
+    """None for any run of spaces and tabs."""
+    names: list[str]
+    """One for each column. All are empty if there is no header."""
+    kinds: list[Kind]
+    rows: list[Row]
+
+
+def read(
+    lines: Sequence[str],
+    report: Report,
+    is_name: Callable[[str], object],
+    least: int = 2,
+    quoted: bool = True,
+) -> Table:
+    """The table of at least `least` columns in a file's lines. Blank lines are no rows.
+
+    `is_name` knows the names, in lower case, of the columns that the caller needs.
+    """
+    delimiter = delimiter_of(lines, least)
+    rows = (Row(at, split(line, delimiter, quoted)) for at, line in enumerate(lines, 1))
+    return of([row for row in rows if row.cells], delimiter, report, is_name)
+
+
+def delimiter_of(lines: Sequence[str], least: int = 2) -> str | None:
+    """The first delimiter that cuts most lines into at least `least` cells."""
+    sample = [line for line in lines[:_SAMPLE_ROWS] if line.strip()]
+    for mark in DELIMITERS:
+        if 2 * sum(line.count(mark) >= least - 1 for line in sample) > len(sample):
+            return mark
+    return None
+
+
+def of(
+    rows: list[Row], delimiter: str | None, report: Report, is_name: Callable[[str], object]
+) -> Table:
+    """The table in rows of cells, above which may stand a header and titles."""
+    names: list[str] = []
+    sample = [row.cells for row in rows[:_SAMPLE_ROWS]]
+    # Titles and the header are at the top, so the lower half shows what a row is like.
+    lower = sample[len(sample) // 2 :]
+    width = statistics.mode(map(len, reversed(lower))) if lower else 0
+    below = kinds([cells for cells in lower if len(cells) == width], width, delimiter)
+    start = 0
+    for line, cells in rows[:-1]:
+        if not names and (names := _header(cells, below, delimiter, is_name)):
+            if not is_name(names[0].lower()) and names[0] and counts_up(names[1:]):
+                report.note("a line of column numbers, read as the header", line)
+        elif _is_title(cells, below, delimiter):
+            report.note("title lines above the data, skipped", line)
+        else:
+            break
+        start += 1
+    names = names or [""] * width
+    sample = [row.cells for row in rows[start : start + _SAMPLE_ROWS]]
+    # Rows of another width may be faults, which say nothing about the columns.
+    sample = [cells for cells in sample if len(cells) == len(names)] or sample
+    return Table(delimiter, names, kinds(sample, len(names), delimiter), rows[start:])
+
+
+def _header(
+    cells: list[str], below: list[Kind], delimiter: str | None, is_name: Callable[[str], object]
+) -> list[str]:
+    """The names, if this line is a header.
+
+    A header holds no numbers but those that count its columns, as pandas' 0, 1, 2 do, and it
+    differs from the rows: it has text over numbers, such a count over fractions or text, or a
+    name that the caller knows.
+    """
+    names = [cell.strip(' "') for cell in cells]
+    numbers = [name for name in names if count_numbers(name, delimiter)]
+    if len(names) < 2 or not counts_up(numbers) or (len(numbers) == 1 and names[0]):
+        return []
+    # R gives the first column no name. But "word,vector" over a word and two numbers is a title.
+    is_short = len(names) == len(below) - 1
+    if is_short and not (names[0].lower() in WORD_NAMES and below[1] in NUMBER_KINDS):
+        names = ["", *names]
+    # The last columns may be empty in most rows.
+    if len(names) < len(below) or (len(names) > len(below) and not delimiter):
+        return []
+    for name, kind in zip(names, below, strict=False):
+        if is_name(name.lower()):
+            return names
+        if is_number(name):
+            if not names[0] or (kind not in WHOLE_KINDS and (delimiter or numbers[0] == "0")):
+                return names
+        elif name and kind in (*NUMBER_KINDS, Kind.LIST):
+            return names
+    return []
+
+
+def _is_title(cells: list[str], below: list[Kind], delimiter: str | None) -> bool:
+    """Whether a line is plainly not data. A damaged row must not pass for a title."""
+    usual = sum(kind in (*NUMBER_KINDS, Kind.LIST) for kind in below)
+    numbers = [cell for cell in cells if count_numbers(cell, delimiter)]
+    fractions = sum(not number.isdigit() for number in numbers)
+    return not (
+        opens_a_quote((delimiter or " ").join(cells))
+        or usual in (0, len(numbers))
+        or len(numbers) >= max(usual - 1, len(cells) // 2, 1)
+        or 2 * fractions >= len(cells)
+    )
+
+
+def opens_a_quote(line: str) -> bool:
+    return bool(re.search(r'(^|[,;\t])"[^"]*$', line)) and line.count('"') % 2 == 1
 
 
 def split(line: str, delimiter: str | None, quoted: bool = True) -> list[str]:
