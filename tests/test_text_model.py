@@ -151,6 +151,8 @@ def test_degenerate_vectors_give_sound_scores(tmp_path, kinds, score):
         (sorted(names(500), reverse=True), "none"),
         ([w.upper() if at % 2 else w for at, w in enumerate(sorted(names(500)))], "none"),
         (np.random.default_rng(0).permutation(names(6000)).tolist(), "none"),
+        (["[PAD]", "[UNK]", *map(chr, range(0x4E00, 0x5200)), *names(6000)], "none"),
+        ([chr(0x4E00 + at * 389 % 1000) for at in range(1000)] + names(6000), "order"),
     ],
 )
 def test_the_build_says_when_the_order_is_not_by_frequency(tmp_path, caplog, words, expected):

@@ -7,6 +7,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nearword.index_builder.reading import word_lists
 from nearword.index_builder.reading.report import Chunk, Report, rows_per_chunk
 
 
@@ -35,18 +36,24 @@ def read(source: InMemory, report: Report) -> Generator[Chunk]:
 
 
 def _from_array(keys: Iterable[object], vectors: ArrayLike, report: Report) -> Generator[Chunk]:
+    if isinstance(keys, set | frozenset):
+        raise report.refusal("a set has no order; give a list of words, or a dict from word to row")
+    keys, first = (
+        word_lists.by_row(keys.items(), report) if isinstance(keys, Mapping) else (keys, 0)
+    )
     keys, matrix = list(keys), _array(vectors, report)
-    if matrix.ndim != 2 or matrix.dtype.kind not in "fiu" or len(matrix) != len(keys):
+    if matrix.ndim != 2 or matrix.dtype.kind not in "fiu":
         raise report.refusal(
             f"{len(keys):,} words need a numeric array with a row for each, "
             f"not {matrix.dtype} of shape {matrix.shape}"
         )
+    word_lists.check_rows(len(matrix), first, len(keys), report.options.limit, report)
     report.check_dimension(matrix.shape[1])
     keys, step = keys[: report.options.limit], rows_per_chunk(matrix.shape[1])
     for start in range(0, len(keys), step):
-        part = keys[start : start + step]
-        words = [_word(key, row, report) for row, key in enumerate(part, start + 1)]
-        yield Chunk(words, matrix[start : start + len(part)], np.arange(len(part)) + start + 1)
+        part, at = keys[start : start + step], first + start
+        words = [_word(key, row, report) for row, key in enumerate(part, at + 1)]
+        yield Chunk(words, matrix[at : at + len(part)], np.arange(len(part)) + at + 1)
 
 
 def _from_mapping(mapping: Mapping[Any, ArrayLike], report: Report) -> Generator[Chunk]:

@@ -48,6 +48,11 @@ def read_safetensors(file: IO[bytes], report: Report) -> Iterator[Chunk]:
         file.seek(8 + size + tensor["data_offsets"][0])
     except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
         raise report.refusal("the safetensors header is damaged, so fetch it again") from None
+    if "mapping" in header:  # model2vec's quantised vocabulary, in which words share rows
+        raise report.refusal(
+            "the tensor 'mapping' gives each word its row; pass (words, embeddings[mapping]) "
+            "to build() in Python"
+        )
     if kind not in _TENSOR_TYPES:
         raise report.refusal(f"values of type {kind!r} cannot be read; save them as float32")
     for chunk in _rows(file, shape, np.dtype(_TENSOR_TYPES[kind]), False, report):

@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Generator, Iterable
+from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from itertools import chain
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from nearword.errors import InputFileError
 from nearword.index_builder.reading import columns, containers, encodings
 from nearword.index_builder.reading.report import BLOCK_BYTES, Chunk, Report
 
@@ -21,25 +22,44 @@ def paired(
     chunks: Generator[Chunk], path: Path, column: str | None, report: Report
 ) -> Generator[Chunk]:
     """The chunks, which must have no words, with those of the list at `path`."""
-    words, count = _read(path, column, report), 0
-
-    def mismatch(rows: int) -> InputFileError:
-        return report.refusal(f"it has {rows:,} rows, but {path} lists {len(words):,} words")
-
+    (words, first), limit, end = _read(path, column, report), report.options.limit, 0
+    stop = limit and limit + first
+    report.options = replace(report.options, limit=stop)
     with closing(chunks):
         for chunk in chunks:
             if chunk.words:
                 raise report.refusal("--words is for a bare matrix, and this has its own words")
-            if report.rows not in (None, len(words)):
-                raise mismatch(report.rows or 0)
-            start, count = count, count + len(chunk.vectors)
-            if count <= len(words):  # past that, rows are only counted, for the message
-                yield chunk._replace(words=words[start:count])
-    if count > len(words) or count not in (len(words), report.options.limit):
-        raise mismatch(count)
+            if report.rows is not None:
+                check_rows(report.rows, first, len(words), limit, report)
+            skip, end = max(first - end, 0), end + len(chunk.vectors)
+            vectors, last = chunk.vectors[skip:], end - first
+            if len(vectors) and last <= len(words):  # past that, rows are only counted
+                yield Chunk(words[last - len(vectors) : last], vectors, chunk.lines[skip:])
+    if end != stop or end > first + len(words):
+        check_rows(end, first, len(words), limit, report)
 
 
-def _read(path: Path, column: str | None, source: Report) -> list[bytes]:
+def check_rows(rows: int, first: int, words: int, limit: int | None, report: Report) -> None:
+    """Only the user can tell padding from a list that lacks a word, by a limit at its end."""
+    spare = rows - first - words
+    if spare < 0 or (spare and limit != words):
+        start = ", numbered from 1, so row 0 has none" if first else ""
+        advice = f"; if the last rows are padding, pass --limit {words}" if spare > 0 else ""
+        raise report.refusal(f"it has {rows:,} rows for {words:,} words{start}{advice}")
+
+
+def by_row(entries: Iterable[tuple[Any, Any]], report: Report) -> tuple[list[Any], int]:
+    """The words of (word, row) pairs, and the first row. Keras keeps row 0 for padding."""
+    pairs = list(entries)
+    words: dict[Any, Any] = {row: word for word, row in pairs if isinstance(row, Integral)}
+    first = int(bool(words) and 0 not in words)
+    rows = range(first, first + len(pairs))
+    if words.keys() != set(rows):
+        raise report.refusal("each word must map to its row, from 0 or 1, with no gap or repeat")
+    return [words[row] for row in rows], first
+
+
+def _read(path: Path, column: str | None, source: Report) -> tuple[list[bytes], int]:
     report = Report(str(path), options=source.options)
     with containers.opened(path, None, report) as read_bytes:
         head = read_bytes(BLOCK_BYTES)
@@ -56,10 +76,10 @@ def _read(path: Path, column: str | None, source: Report) -> list[bytes]:
                 raise report.refusal(f"it is not valid JSON ({error})") from None
     lines = text.splitlines()
     if lines and b"\t" in lines[0] and (".tsv" in path.suffixes or all(b"\t" in x for x in lines)):
-        return _from_table(lines, column, report)
+        return _from_table(lines, column, report), 0
     if lines and all(map(_WORD_AND_COUNT.fullmatch, lines)):
         source.note(f"every line of {path} ends in a number, which was kept as part of the word")
-    return lines
+    return lines, 0
 
 
 def _from_table(lines: list[bytes], column: str | None, report: Report) -> list[bytes]:
@@ -80,26 +100,18 @@ def _from_table(lines: list[bytes], column: str | None, report: Report) -> list[
     return words
 
 
-def _from_json(content: Any, report: Report) -> list[bytes]:
-    try:
-        words = content if isinstance(content, list) else _by_row(content, report)
+def _from_json(content: Any, report: Report) -> tuple[list[bytes], int]:
+    """An array of words, an object from word to row, or a tokenizer.json, which holds either."""
+    with suppress(KeyError, TypeError, ValueError, AttributeError):
+        words, first, added = content, 0, []
+        if isinstance(content, dict):
+            if isinstance(content.get("model"), dict):
+                words, added = content["model"]["vocab"], content.get("added_tokens", [])
+            if isinstance(words, list):  # a unigram model lists [token, score] in order
+                entries = {(token, row) for row, (token, _) in enumerate(words)}
+            else:
+                entries = set(words.items())
+            words, first = by_row(entries | {(x["content"], x["id"]) for x in added}, report)
         if all(type(word) in (str, int) for word in words):
-            return [str(word).encode(errors="backslashreplace") for word in words]
-    except (KeyError, TypeError, ValueError, AttributeError):
-        pass
+            return [str(word).encode(errors="backslashreplace") for word in words], first
     raise report.refusal("this JSON is no array of words, vocab.json or tokenizer.json")
-
-
-def _by_row(content: dict[str, Any], report: Report) -> list[str]:
-    """The words of a vocab.json, which maps each to its row, or of a tokenizer.json."""
-    vocabulary, added = content, []
-    if isinstance(content.get("model"), dict):
-        vocabulary, added = content["model"]["vocab"], content.get("added_tokens", [])
-    if isinstance(vocabulary, list):  # a unigram model lists [token, score] in order
-        entries = {(row, token) for row, (token, _) in enumerate(vocabulary)}
-    else:
-        entries = {(row, token) for token, row in vocabulary.items()}
-    ordered = sorted(entries | {(token["id"], token["content"]) for token in added})
-    if [row for row, _ in ordered] != list(range(len(ordered))):
-        raise report.refusal("its words must be numbered from 0, with no gap or repeat")
-    return [token for _, token in ordered]

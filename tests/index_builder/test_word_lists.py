@@ -1,0 +1,91 @@
+"""Each row of a bare matrix gets its own word, or the build is refused."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from nearword.errors import InputFileError
+from nearword.index import Index
+from nearword.index_builder import build
+
+WORDS = ["pear", "fig", "new york", "été"]
+MATRIX = np.random.default_rng(0).normal(size=(4, 3)).astype("f4")
+PADDING = np.ones((1, 3), "f4")
+
+
+@pytest.fixture(autouse=True)
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def check(source, expected=WORDS, **options):
+    build(source, "index", exact=True, force=True, **options)
+    index = Index.open("index")
+    assert index.vocabulary() == expected
+    np.testing.assert_allclose(index.vectors(expected), MATRIX[: len(expected)], atol=1e-6)
+
+
+def rows(first):
+    return dict(sorted((word, row) for row, word in enumerate(WORDS, first)))
+
+
+@pytest.fixture(params=["memory", "npy", "text"])
+def given(request):
+    """Turns a dict from word to row and a matrix into a source and its options."""
+
+    def arguments(mapping, matrix):
+        if request.param == "memory":
+            return {"source": (mapping, matrix)}
+        Path("vocab.json").write_text(json.dumps(mapping))
+        with open("matrix", "wb") as file:
+            (np.save if request.param == "npy" else np.savetxt)(file, matrix)
+        return {"source": "matrix", "words": "vocab.json"}
+
+    return arguments
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_mapping_gives_each_word_its_row(given, first):
+    arguments = given(rows(first), np.vstack([*[PADDING] * first, MATRIX]))
+    check(**arguments)
+    check(**arguments, expected=WORDS[:2], limit=2)
+    check(**arguments, limit=50)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_padding_is_left_out_when_the_user_says_so(given, first):
+    arguments = given(rows(first), np.vstack([*[PADDING] * first, MATRIX, PADDING, PADDING]))
+    for limit in (None, 5):
+        with pytest.raises(InputFileError, match="--limit 4"):
+            check(**arguments, limit=limit)
+    check(**arguments, limit=4)
+
+
+@pytest.mark.parametrize(
+    ("mapping", "cause"),
+    [
+        (rows(1), "numbered from 1"),
+        (rows(2), "gap"),
+        (rows(0) | {"fig": 0}, "repeat"),
+        (dict(enumerate(WORDS)), "map to its row"),
+    ],
+)
+def test_unclear_rows_are_refused(given, mapping, cause):
+    with pytest.raises(InputFileError, match=cause):
+        check(**given(mapping, MATRIX))
+
+
+def test_a_set_is_refused_but_a_dicts_keys_are_in_order():
+    with pytest.raises(InputFileError, match="no order"):
+        check((set(WORDS), MATRIX))
+    check((dict.fromkeys(WORDS).keys(), MATRIX))
+
+
+def test_a_tensor_that_reorders_the_rows_is_not_ignored():
+    safetensors.numpy.save_file({"embeddings": MATRIX, "mapping": np.array([1, 0, 3, 2])}, "model")
+    Path("words").write_text("\n".join(WORDS))
+    with pytest.raises(InputFileError, match="'mapping'"):
+        check("model", words="words")
