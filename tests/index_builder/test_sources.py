@@ -7,11 +7,15 @@ import pickle
 import subprocess
 import sys
 import threading
+import uuid
+from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.feather
+import pyarrow.parquet as pq
 import pytest
 import safetensors.numpy
 from gensim.models import KeyedVectors
@@ -65,7 +69,30 @@ def bfloat16():
     return len(header).to_bytes(8, "little") + header + MATRIX.view("<u2")[:, 1::2].tobytes()
 
 
+def parquet(**columns):
+    return saved(lambda file: pq.write_table(pa.table(columns), file, store_schema=False))
+
+
+def spark(vector, is_sparse=False):
+    if is_sparse:
+        return {"type": 0, "size": 3, "indices": [2, 0, 1], "values": [vector[2], *vector[:2]]}
+    return {"type": 1, "size": None, "indices": None, "values": vector}
+
+
+LOOSE = {"word": WORDS, "price": [1.5] * 5, "rating": [0.25] * 5}
+SPARK = [spark(row, at % 3 == 1) for at, row in enumerate(MATRIX.tolist())]
+MAPPING = dict(zip(WORDS, MATRIX.tolist(), strict=True))
 TABLES = {
+    "spark": parquet(**LOOSE, v=SPARK),
+    "spark json": pd.DataFrame({**LOOSE, "v": SPARK})
+    .to_json(orient="records", lines=True)
+    .encode(),
+    "json text": parquet(**LOOSE, v=[json.dumps(row) for row in MATRIX.tolist()]),
+    "numpy text": parquet(**LOOSE, v=[str(row) for row in MATRIX]),
+    "bare text": parquet(**LOOSE, v=[";".join(map(str, row)) for row in MATRIX]),
+    "decimals": parquet(**LOOSE, v=[list(map(Decimal, row)) for row in MATRIX.tolist()]),
+    "json object": json.dumps(MAPPING).encode(),
+    "indented json object": json.dumps(MAPPING, indent=2, ensure_ascii=False).encode(),
     "parquet lists": saved(LISTS.to_parquet, row_group_size=3),
     "parquet columns": saved(WIDE.to_parquet),
     "feather": saved(LISTS.to_feather),
@@ -173,7 +200,19 @@ REFUSED = {
     "GloVe's .bin": np.random.default_rng(0).normal(size=99).tobytes(),
     "row 2.*1 values": b'{"w":"a","v":[1,2]}\n{"w":"b","v":[1]}\n',
     "row 2.*missing": saved(pd.DataFrame({"w": ["a", "b"], "v": [[1, 2], [1, None]]}).to_parquet),
-    "one object a line": json.dumps({"a": [1, 2]}, indent=1).encode(),
+    "one object a line": json.dumps({"a": {"b": [1, 2]}}, indent=1).encode(),
+    "expected a word.*oops": b'{"a": [1, 2], "b": [3, 4], "c": "oops"}',
+    "row 1.*vector is missing": parquet(w=["a", "b"], v=[None, [1.5, 2]]),
+    "row 1: the vector is missing": b'{"a": null, "b": [1, 2]}',
+    "row 2.*vector is missing": parquet(w=["a", "b", "c"], v=[SPARK[1], None, SPARK[0]]),
+    "row 2.*indices": parquet(w=["a", "b"], v=[SPARK[1], {**SPARK[1], "indices": [0, 1, 3]}]),
+    "row 3.*no list of numbers": parquet(w=["a", "b", "c"], v=["1 2", "3 4", "5 x"]),
+    "'v' is nested": parquet(**LOOSE, v=[[[1.5, 2]]] * 5),
+    "'blob' may be the vector": parquet(**LOOSE, blob=[row.tobytes() for row in MATRIX]),
+    "'cut' may be the vector": parquet(**LOOSE, cut=["[0.5 ... 1.5]"] * 5),
+    "'e' may be the vector": b'{"word":"a","x":0.5,"y":1.5,"e":{"data":[1,2]}}',
+    "row 2.*float64 may have lost": parquet(id=[1.0, 2.0**53], v=[[1, 2]] * 2),
+    "row 2.*float32 may have lost": parquet(id=np.float32([1, 2**24 + 1]), v=[[1, 2]] * 2),
 }
 
 
@@ -181,6 +220,63 @@ REFUSED = {
 def test_refusals(cause):
     with pytest.raises(InputFileError, match=cause):
         build(put(REFUSED[cause]), "index")
+
+
+@pytest.mark.parametrize("ids", [range(1, 6), range(5), range(90, 40, -10), [8, 3, 5, 1, 2]])
+@pytest.mark.parametrize("write", [pq.write_table, pa.feather.write_feather])
+def test_the_index_of_pandas_is_the_words(ids, write):
+    frame = LISTS[["count", "vector"]].set_axis(pd.Index(ids, name="item"))
+    write(pa.Table.from_pandas(frame), "source")
+    check("source", list(map(str, ids)))
+
+
+def test_an_index_that_describes_other_rows():
+    frame = pd.concat([LISTS[:1], LISTS]).set_axis(pd.RangeIndex(6, name="item"))
+    pq.write_table(pa.Table.from_pandas(frame)[1:], "source")
+    with pytest.raises(InputFileError, match=r"'item'.*--word-column"):
+        check("source")
+    check("source", word_column="word")
+
+
+@pytest.mark.parametrize(
+    ("ids", "kind"),
+    [
+        ([40123456789, 10**15, 2**53 - 1, -3, 0], float),
+        ([2**24 - 1, 10**7, 5, 4, 3], np.float32),
+        ([10**30 + at for at in range(5)], Decimal),
+        ([uuid.UUID(int=7**at * 2**100) for at in range(5)], lambda cell: cell),
+    ],
+)
+def test_ids_are_spelled_in_full(ids, kind):
+    check(put(parquet(item=list(map(kind, ids)), v=MATRIX.tolist())), list(map(str, ids)))
+
+
+@pytest.mark.parametrize("wanted", [None, "d0-d11", "d0-d9", "1-12"])
+@pytest.mark.parametrize("form", ["csv", "parquet", "json"])
+def test_columns_sorted_as_text(form, wanted):
+    vector = np.arange(12) + 0.5
+    frame = pd.DataFrame([vector, -vector]).add_prefix("d").assign(word=["a", "b"])
+    options = {"orient": "records", "lines": True} if form == "json" else {"index": False}
+    getattr(frame.sort_index(axis=1), f"to_{form}")("source", **options)
+    build("source", "index", exact=True, vector_columns=wanted)
+    np.testing.assert_allclose(Index.open("index").vectors(["a"])[0], vector, 1e-6)
+
+
+def test_a_folder_of_parts(tmp_path):
+    (tmp_path / "table").mkdir()
+    for name, start, stop in [(0, 0, 0), (1, 0, 2), (2, 2, 3), (10, 3, 5)]:
+        LISTS[start:stop].to_parquet(f"table/part.{name}.parquet")
+    put(b"", "table/_SUCCESS")
+    put(b"crc", "table/.part.1.parquet.crc")
+    check("table")
+    check("table", WORDS[:3], limit=3, word_column="word")
+    for content, cause in [(saved(WIDE.to_parquet), "row 6.*other columns"), (b"PAR1", "part.11")]:
+        put(content, "table/part.11.parquet")
+        with pytest.raises(InputFileError, match=cause):
+            check("table")
+    (tmp_path / "table/_delta_log").mkdir()
+    with pytest.raises(InputFileError, match="_delta_log"):
+        check("table")
 
 
 def test_a_spacy_folder(tmp_path):

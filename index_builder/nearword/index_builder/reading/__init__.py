@@ -5,6 +5,7 @@ from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
 
+from nearword.index.storage.folder import POINTER
 from nearword.index_builder.reading import addresses, arrays, download, formats, indexes, word_lists
 from nearword.index_builder.reading.report import Chunk, Options, Report
 
@@ -40,6 +41,10 @@ def _read_named(source: str | os.PathLike[str], report: Report) -> Generator[Chu
         report.source, report.options = str(path), replace(report.options, member=member)
         return download.evicting(path, formats.read(path, report))
     report.source = str(path)
+    if path.is_dir() and any(path.glob("*.parquet")) and not (path / POINTER).exists():
+        from nearword.index_builder.reading import records  # Arrow is slow to import
+
+        return records.read_parts(path, report)
     if path.is_dir():
         _check_no_file_options(report, "a folder")
         report.place = "row"

@@ -10,7 +10,7 @@ from nearword.errors import InputFileError, quote
 from nearword.index_builder.reading.report import Report
 
 WORD_NAMES = ("word", "words", "token", "term", "key")
-ROW_NUMBER_NAMES = ("", "unnamed: 0", "index", "__index_level_0__")
+ROW_NUMBER_NAMES = ("", "unnamed: 0", "index", "__index_level_0__", "__null_dask_index__")
 _SHOWN = 8
 
 
@@ -38,8 +38,11 @@ class Choice(NamedTuple):
     """Columns of numbers, or a single column of lists."""
 
 
-def choose(names: Sequence[str], kinds: Sequence[Kind], report: Report) -> Choice:
-    """Follow the options, then the names. A table without a header has empty names."""
+def choose(names: Sequence[str], kinds: Sequence[Kind], report: Report, key: str = "") -> Choice:
+    """Follow the options, then the names. A table without a header has empty names.
+
+    `key` is the column that the file itself says identifies a row.
+    """
     options = report.options
     word = None
     if options.word_column is not None:
@@ -54,16 +57,16 @@ def choose(names: Sequence[str], kinds: Sequence[Kind], report: Report) -> Choic
     else:
         values = _by_name(free, names, kinds)
     if word is None and options.words is None:
-        word = _word([at for at in free if at not in values], names, kinds, report)
+        word = _word([at for at in free if at not in values], names, kinds, key, report)
     if options.vector_columns is None:
         # Whole numbers in the first column, before the words, are ids.
         has_ids = word == 1 and kinds[0] in WHOLE_KINDS
-        values = values or [
-            at
-            for at in free[1 if has_ids else 0 :]
-            if at != word and kinds[at] in NUMBER_KINDS and not _numbers_rows(at, names, kinds)
-        ]
-        _check_values(values, names, kinds, report)
+        rest = [at for at in free[has_ids:] if at != word and not _numbers_rows(at, names, kinds)]
+        unread = (
+            [] if values else [at for at in rest if names[at] and kinds[at] not in NUMBER_KINDS]
+        )
+        values = _by_number(values or [at for at in rest if kinds[at] in NUMBER_KINDS], names)
+        _check_values(values, unread, names, kinds, report)
     if len(values) > 1 or kinds[values[0]] != Kind.LIST:
         for at in values:
             if kinds[at] not in NUMBER_KINDS:
@@ -88,10 +91,15 @@ def named(wanted: str, names: Sequence[str], option: str, report: Report) -> lis
         ends = next(((known[a], known[b]) for a, b in ranges if a in known and b in known), None)
         if ends is None or ends[0] > ends[1]:
             raise refusal(f"{option} {quote(part)} is no column or range of columns", names, report)
-        found += range(ends[0], ends[1] + 1)
+        found += _between(*ends, names)
     if len(set(found)) < len(found):
         raise refusal(f"{option} names a column twice", names, report)
     return found
+
+
+def natural(name: str) -> str:
+    """A key that sorts d2 before d10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
 
 
 def listed(columns: Sequence[int], names: Sequence[str]) -> str:
@@ -122,13 +130,30 @@ def _stem(name: str) -> str:
     return re.sub(r"\d+", "0", name)
 
 
-def _word(free: list[int], names: Sequence[str], kinds: Sequence[Kind], report: Report) -> int:
+def _by_number(columns: list[int], names: Sequence[str]) -> list[int]:
+    is_run = len({_stem(names[at]) for at in columns}) == 1
+    return sorted(columns, key=lambda at: natural(names[at])) if is_run else columns
+
+
+def _between(first: int, last: int, names: Sequence[str]) -> list[int]:
+    """A range of columns. Sorted as text, d2 stands after d11, and still belongs to d1-d11."""
+    found, stem = set(range(first, last + 1)), _stem(names[first])
+    low, high = natural(names[first]), natural(names[last])
+    if low < high and all(_stem(names[at]) == stem for at in found):
+        found |= {at for at, n in enumerate(names) if _stem(n) == stem and low < natural(n) < high}
+    return _by_number(sorted(found), names)
+
+
+def _word(
+    free: list[int], names: Sequence[str], kinds: Sequence[Kind], key: str, report: Report
+) -> int:
     able = [at for at in free if kinds[at] in (Kind.TEXT, *WHOLE_KINDS)]
     if not any(names) and Kind.LIST not in kinds:
         # With no names to go by, whole numbers after the first column may be values.
         able = [at for at in able if kinds[at] == Kind.TEXT or at == 0]
     by_name = [at for at in free if names[at].lower() in WORD_NAMES]
-    able = by_name or [at for at in able if not _numbers_rows(at, names, kinds)] or able
+    by_key = [at for at in free if names[at] == key and key.lower() not in ROW_NUMBER_NAMES]
+    able = by_name or by_key or [at for at in able if not _numbers_rows(at, names, kinds)] or able
     if not able:
         raise refusal(
             "no column holds words; give the words with --words FILE, "
@@ -143,13 +168,19 @@ def _word(free: list[int], names: Sequence[str], kinds: Sequence[Kind], report: 
 
 
 def _check_values(
-    values: list[int], names: Sequence[str], kinds: Sequence[Kind], report: Report
+    values: list[int],
+    unread: list[int],
+    names: Sequence[str],
+    kinds: Sequence[Kind],
+    report: Report,
 ) -> None:
     """Refuse unless the columns plainly make one vector."""
     found = [kinds[at] for at in values]
     stems = {_stem(names[at]) for at in values}
     if not values:
         cause = "no column holds numbers"
+    elif unread:
+        cause = f"column {listed(unread, names)} may be the vector, in a form that cannot be read"
     elif len(values) > 1 and (
         Kind.LIST in found or (len(stems) > 1 and 2 * len(stems) <= len(values))
     ):

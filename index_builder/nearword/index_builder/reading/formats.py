@@ -72,7 +72,7 @@ def read(path: Path | None, report: Report) -> Generator[Chunk]:
         if _JSON_OBJECT.match(head):
             from nearword.index_builder.reading import records  # Arrow is slow to import
 
-            yield from records.read_json_lines(chain([head], blocks), report)
+            yield from records.read_json(chain([head], blocks), report)
             return
         found = layout.detect(head, report)
 

@@ -41,7 +41,9 @@ def _current(root: Path, report: Report) -> storage.Version:
                 "this is a spaCy folder; load it with spaCy and pass build() a mapping from "
                 "word to vector, as docs/sources.md shows"
             )
-        raise report.refusal("this folder is no index; name a vector file or an index folder")
+        raise report.refusal(
+            "this folder is no index; name a vector file, or a folder of .parquet files"
+        )
     try:
         version = storage.Version.open(root / folder.current_version(root).name)
         vocabulary.check_words(version)
