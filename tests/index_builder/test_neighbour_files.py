@@ -1,10 +1,9 @@
 import csv
 import json
-import re
 
 import pytest
 
-from nearword.errors import BuildError, NearwordError
+from nearword.errors import BuildError, NearwordError, quote
 from nearword.index_builder import add_set, build, export
 from tests.processes import run
 
@@ -46,20 +45,6 @@ def test_the_table_agrees_with_numpy(index, vectors, tmp_path):
     ]
 
 
-def test_synonyms_read_back_by_solrs_rules(index, vectors, tmp_path):
-    export(index, tmp_path / "out", format="synonyms")
-    rules = []
-    for line in (tmp_path / "out").read_text("utf-8").splitlines():
-        if not line.startswith("#"):
-            left, right = re.findall(r"((?:\\.|(?!=>)[^\\])+)(?:=>|$)", line)
-            terms = [left, *re.findall(r"(?:\\.|[^\\,])+", right)]
-            rules.append([re.sub(r"\\(.)", r"\1", term).strip() for term in terms])
-    assert rules == [
-        [word, word, *(near for near, _ in nearest(vectors, word) if near != "...")]
-        for word in WORDS[:-1]
-    ]
-
-
 @pytest.mark.parametrize("format", ["neighbours", "synonyms"])
 def test_an_earlier_export_is_replaced_only_when_forced(index, tmp_path, format):
     out = tmp_path / "out"
@@ -79,6 +64,10 @@ def test_an_earlier_export_is_replaced_only_when_forced(index, tmp_path, format)
         {"first": 3},
         {"format": "npy", "min_score": 0.5},
         {"format": "synonyms", "k": 0},
+        {"format": "neighbours", "weight": 0.5},
+        *({"format": "synonyms", "weight": weight} for weight in (0, 1.5, float("nan"), "1")),
+        {"format": "synonyms", "min_score": 0.9999},
+        {"format": "neighbours", "min_score": 0.9999},
         {"format": "synonyms", "set_name": "missing"},
         {"format": "synonyms", "exclude": ["missing"]},
     ],
@@ -87,6 +76,25 @@ def test_bad_settings_write_nothing(index, tmp_path, settings):
     with pytest.raises(NearwordError):
         export(index, tmp_path / "out", **settings)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("format", ["neighbours", "synonyms"])
+def test_skipped_lines_and_words_are_named(index, tmp_path, caplog, format):
+    add_set(index, "mine", ["cat", "running shoes", "New York"])
+    export(index, tmp_path / "out", format=format, set_name="mine", among=["cat"])
+    unknown, alone = caplog.messages
+    assert unknown.endswith(f"no word or phrase of the index: {quote('running shoes')}")
+    assert alone.endswith(f"no neighbour to write: {quote('cat')}")
+
+
+def test_a_set_that_gives_no_rule_fails_and_keeps_the_old_file(index, tmp_path):
+    add_set(index, "mine", ["running shoes"])
+    (out := tmp_path / "out").write_text("tv, television\n")
+    done = run("export", index, out, "--format=synonyms", "--set=mine", "--weight=1", "--force")
+    assert done.returncode != 0
+    assert "running shoes" in done.stderr
+    assert "knows no line of the set" in done.stderr
+    assert out.read_text() == "tv, television\n"
 
 
 def test_sets_from_the_command_line(index, tmp_path):

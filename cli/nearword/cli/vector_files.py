@@ -46,13 +46,20 @@ def train(corpus: Path, vectors: Path, **settings: Any) -> None:
     "--first", type=options.COUNT, metavar="N", help="Only the first N words' neighbours."
 )
 @click.option("--set", "set_name", metavar="NAME", help="Only the neighbours of this set's words.")
+@click.option(
+    "--weight",
+    type=float,
+    metavar="X",
+    help="Boost each synonym by X (at most 1) times its score, for the delimited boost filter.",
+)
 @options.ranking
 @options.force
 def export(index: Path, file: Path, **settings: Any) -> None:
     """Write the words and vectors of INDEX to FILE. A .npy gets a word list beside it.
 
     The formats neighbours (TSV) and synonyms (for Solr and Elasticsearch) hold each word's nearest
-    words instead. --first, --set, -k and the filters are for these two.
+    words instead. --first, --set, -k and the filters are for these two. Review synonyms before use:
+    nearest words include opposites and rival brands.
     """
     from nearword import index_builder
 

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Iterator
+from numbers import Real
 from pathlib import Path
 from typing import Literal, Unpack, get_args
 
@@ -34,6 +35,7 @@ def export(
     first: int | None = None,
     set_name: str | None = None,
     k: int = _DEFAULT_K,
+    weight: float | None = None,
     force: bool = False,
     **options: Unpack[RankingOptions],
 ) -> list[Path]:
@@ -44,31 +46,43 @@ def export(
 
     The formats `neighbours` (TSV) and `synonyms` (for Solr and Elasticsearch) hold each word's
     `neighbours(word, k, **options)` instead, and raise what that does. The words are those of the
-    index or of the set `set_name`: all, or the `first` so many in the index's order.
+    index or of the set `set_name`: all, or the `first` so many in the index's order. What is
+    skipped is logged as a warning. Synonyms need a person's review, as neighbours include
+    opposites. A `weight`, above 0 and at most 1, gives each synonym a boost of that times its
+    score, for Lucene's delimited boost filter.
 
     A file that exists and is not empty, be it the word list, is replaced only with `force`.
 
     Raises `InvalidIndexError` if the index cannot be opened, and `BuildError` if the file cannot be
-    written or its format cannot hold one of the words.
+    written, would hold no neighbour, or is of a format that cannot hold one of the words.
 
     >>> from nearword.index_builder import build
     >>> _ = build((["cat", "dog"], [[1.0, 0.0], [1.0, 1.0]]), "pets")
     >>> [path.name for path in export("pets", "pets.npy")]
     ['pets.npy', 'pets.words.txt']
-    >>> export("pets", "synonyms.txt", format="synonyms")[0].read_text().splitlines()[1:]
+    >>> export("pets", "synonyms.txt", format="synonyms")[0].read_text().splitlines()[2:]
     ['cat => cat, dog', 'dog => dog, cat']
+    >>> export("pets", "weighted.txt", format="synonyms", weight=0.5)[0].read_text().split()[-1]
+    'cat|0.354'
     """
     target = Path(file)
     format = format or ("npy" if target.suffix.lower() == ".npy" else "word2vec")
     if format not in get_args(Format):
         raise BuildError(f"the format must be one of {', '.join(get_args(Format))}, not {format!r}")
+    if weight is not None and format != "synonyms":
+        raise BuildError("--weight is only for --format synonyms")
+    if weight is not None and not (isinstance(weight, Real) and 0 < weight <= 1):
+        raise BuildError(f"the weight must be above 0 and at most 1, not {weight!r}")
     filters = arguments.options(options)
     opened = Index.open(index)
     if format in ("neighbours", "synonyms"):
         stop = None if first is None else arguments.count(first, "first")
-        words = opened.vocabulary(0, stop) if set_name is None else _words_of(opened, set_name)
         k = arguments.count(k, "k")
-        neighbour_files.write(opened, words[:stop], target, format, k, filters, force)
+        if set_name is None:
+            words = opened.vocabulary(0, stop)
+        else:
+            words = neighbour_files.words_of(opened, set_name)[:stop]
+        neighbour_files.write(opened, words, target, format, k, filters, weight, force)
         return [target]
     if filters or (first, set_name, k) != (None, None, _DEFAULT_K):
         raise BuildError(
@@ -77,14 +91,6 @@ def export(
         )
     write = _write_npy if format == "npy" else _write_word2vec
     return write(opened, opened.vocabulary(), target, force)
-
-
-def _words_of(index: Index, set_name: str) -> list[str]:
-    """The stored words that a set's lines find, in the index's order."""
-    info = index.info()
-    # A ranking of the whole set, by any vector, holds just those words.
-    members = dict(index.search(np.ones(info.dimension), info.size, among_set=set_name))
-    return [word for word in index.vocabulary() if word in members]
 
 
 def _write_word2vec(index: Index, words: list[str], target: Path, force: bool) -> list[Path]:
