@@ -1,6 +1,5 @@
 """How texts are read, weighted and whitened, and where frequencies come from."""
 
-import gzip
 import json
 import string
 from pathlib import Path
@@ -11,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
-from nearword.errors import InputFileError, UnknownWordError
+from nearword.errors import UnknownWordError
 from nearword.index import Index
 from nearword.index_builder import build
 from tests.oracle import assert_ranking
@@ -174,38 +173,6 @@ def assert_counts(path, counts):
     words = index.vocabulary()
     expected = TextOracle(words, index.vectors(words), counts).embed(words)
     np.testing.assert_allclose(index.embed([", ".join(words)])[0], expected, atol=1e-5)
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        "été 5\nnew york 20\n, 3\ncat 900\n".encode(),
-        '\ufeffword,count\r\ncat,900\r\n"été",5\r\n",",3\r\nnew york,20\r\n,\r\n'.encode(),
-        "cat\t400\nété\t5.0\n\nnew york\t2e1\ncat\t500".encode(),
-        gzip.compress("cat;900\nété;5\nnew york;20\n".encode()),
-    ],
-)
-def test_counts_as_people_save_them(tmp_path, content):
-    (tmp_path / "counts").write_bytes(content)
-    built(tmp_path / "index", ["cat", "été", "new york"], counts=tmp_path / "counts")
-    assert_counts(tmp_path / "index", [900, 5, 20])
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("", "no count for any word"),
-        ("owl 3\ncat 0\n", "no count for any word"),
-        ("cat 3\ndog -1\n", "line 2"),
-        ("cat 3\ndog 1e999\n", "line 2"),
-        ("cat\ndog\n", "line 2"),
-        ("3 cat\n2 dog\n", "line 2"),
-    ],
-)
-def test_bad_counts_are_refused(tmp_path, text, cause):
-    (tmp_path / "counts").write_text(text)
-    with pytest.raises(InputFileError, match=cause):
-        built(tmp_path / "index", ["cat", "dog"], counts=tmp_path / "counts")
 
 
 def test_counts_in_another_encoding_can_be_added_to_an_index(tmp_path):

@@ -89,3 +89,48 @@ def test_a_tensor_that_reorders_the_rows_is_not_ignored():
     Path("words").write_text("\n".join(WORDS))
     with pytest.raises(InputFileError, match="'mapping'"):
         check("model", words="words")
+
+
+def listed(header, row, name="list.csv", words=WORDS):
+    np.save("matrix.npy", MATRIX)
+    rows = (row.format(row=at, word=word) + "\n" for at, word in enumerate(words))
+    Path(name).write_text(header + "".join(rows))
+    return {"source": "matrix.npy", "words": name}
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "column"),
+    [
+        ("", "{row},{word}", "2"),
+        ("", "{row}, {word}", "2"),
+        ("", '"{word}";{row}', "1"),
+        ("", "{word},noun", "1"),
+        ("", "{word}\t-{row}.5", "1"),
+        (",0\n", "{row},{word}", "2"),
+        ("id,name\n", "{row},{word}", "2"),
+        ("tag,name\n", "noun,{word}", "name"),
+        ("name\n", '"{word}"', "name"),
+    ],
+)
+def test_a_table_needs_its_column_named(header, row, column):
+    with pytest.raises(InputFileError, match="--word-column"):
+        check(**listed(header, row))
+    check(**listed(header, row), word_column=column)
+
+
+def test_a_header_names_the_column():
+    check(**listed("id,Token\n", '{row},"{word}"'))
+
+
+def test_punctuation_is_kept():
+    words = ['""', ",", '"a"', ";"]
+    check(**listed("", "{word}", "vocab.txt", words), expected=words)
+    check(**listed("", "{word}\t-{row}", "m.vocab", words), expected=words, word_column="1")
+
+
+def test_a_count_does_not_join_its_word():
+    words = ["a", "b", "c", "d"]
+    arguments = listed("", "{word} 5{row}", "vocab.txt", words)
+    with pytest.raises(InputFileError, match="--word-column"):
+        check(**arguments)
+    check(**arguments, expected=words, word_column="1")

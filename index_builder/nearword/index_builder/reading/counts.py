@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -9,38 +10,66 @@ from nearword.errors import quote
 from nearword.index import storage
 from nearword.index.storage import folder
 from nearword.index.storage.vocabulary import Vocabulary
-from nearword.index_builder.reading import containers, encodings, table
-from nearword.index_builder.reading.report import BLOCK_BYTES, Report
+from nearword.index_builder.reading import columns, opening, table
+from nearword.index_builder.reading.columns import NUMBER_KINDS, WORD_NAMES, Kind
+from nearword.index_builder.reading.report import Options, Report
 
-_SEPARATORS = " \t,;"
-_NUMBER = re.compile(r"\d+(?:\.\d*)?(?:[eE][+-]?\d+)?", re.ASCII)
+_COUNT_NAMES = ("count", "counts", "freq", "frequency", "freqcount")
+_SAMPLE_ROWS = 1000
+_NUMBER = re.compile(r"\d+(?:\.\d*)?(?:[eE][+-]?\d+)?", re.A)
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.'’ \xa0\u202f])\d{3}(?:\1\d{3})*", re.A)
 
 
 def from_file(path: Path, encoding: str | None) -> dict[str, float]:
-    """A line is a word and its count, as in GloVe's vocab.txt. A repeated word's counts add up."""
-    report = Report(str(path))
-    with containers.opened(path, None, report) as read_bytes:
-        blocks = encodings.as_utf8(iter(partial(read_bytes, BLOCK_BYTES), b""), encoding, report)
-        lines = b"".join(blocks).splitlines()
+    """The counts in a table such as GloVe's vocab.txt. A repeated word's counts add up."""
+    report = Report(str(path), options=Options(encoding=encoding))
+    lines = opening.lines(opening.content(path, report), report)
+    entries = list(_entries(lines, report))
+    # A point parts thousands unless some count, such as 0.125 or 2.5, shows it to be decimal.
+    decimal = any("." in count and not _THOUSANDS.fullmatch(count) for *_, count in entries)
     counts: dict[str, float] = defaultdict(float)
-    separator, may_be_header = None, True
-    for number, data in enumerate(lines, 1):
-        # Broken bytes are escaped as they are in the index, so such words still match.
-        line = data.decode(errors="backslashreplace").rstrip(_SEPARATORS)
-        if not line:
-            continue
-        mark = separator or max(_SEPARATORS, key=line.rfind)
-        word, _, count = line.rpartition(mark)
-        count = count.strip('" ')
-        if word and _NUMBER.fullmatch(count) and float(count) <= storage.MAX_COUNT:
-            separator = separator or ("\t" if "\t" in line else mark)
-            if mark in ",;" and word.startswith('"'):
-                word = table.split(line, mark)[0]
-            counts[word.strip(" \t")] += float(count)
-        elif not (may_be_header and count[:1].isalpha()):
-            raise report.refusal(f"{quote(line)} is not a word and then its count", number)
-        may_be_header = False
+    for line, word, count in entries:
+        if (parted := _THOUSANDS.fullmatch(count)) and not (decimal and parted[1] == "."):
+            count = count.replace(parted[1], "")
+        if not _NUMBER.fullmatch(count) or float(count) > storage.MAX_COUNT:
+            raise report.refusal(f"{quote(lines[line - 1])} is not a word and its count", line)
+        counts[word] += float(count)
+    report.log()
     return {word: min(count, storage.MAX_COUNT) for word, count in counts.items()}
+
+
+def _entries(lines: list[str], report: Report) -> Iterator[tuple[int, str, str]]:
+    """Each row's line, word and count. The count is empty if the row does not fit the table."""
+    # Unless 1,052,000 is seen to be a number, its row passes for a header.
+    plain = partial(_THOUSANDS.sub, "1000")
+    mark = table.delimiter_of(lines)
+    split = (table.Row(at, table.split(line, mark)) for at, line in enumerate(lines, 1))
+    rows = [row for row in split if row.cells]
+    top = [table.Row(line, list(map(plain, cells))) for line, cells in rows[:_SAMPLE_ROWS]]
+    _, names, kinds, body = table.of(top, mark, report, (WORD_NAMES + _COUNT_NAMES).__contains__)
+    free = list(range(len(names) > 2 and kinds[0] == Kind.ROW_NUMBER, len(names)))
+    numbers = [at for at in free if kinds[at] in NUMBER_KINDS]
+    counts = [at for at in free if names[at].lower() in _COUNT_NAMES]
+    words = [at for at in free if names[at].lower() in WORD_NAMES]
+    counts = counts or [at for at in numbers if at not in words]
+    if len(free) <= 2 and len(counts) != 1:
+        counts = free[-1:]
+    words = words or [at for at in free if at not in counts + numbers] or free[:-1]
+    # A word may hold the delimiter if the count, at one end, is the only other thing on its line.
+    is_pair = len(names) <= 2 or not (mark or any(names) or len(numbers) > 1)
+    if not is_pair and (len(counts) != 1 or len(words) != 1 or words == counts):
+        raise columns.refusal("head two of its columns 'word' and 'count'", names, report)
+    for line, cells in rows[len(top) - len(body) :]:
+        if not is_pair:
+            fits = max(words + counts) < len(cells) <= len(names)
+            word, count = (cells[words[0]], cells[counts[0]]) if fits else ("", "")
+        elif counts == [0] and len(names) > 1:  # as `uniq -c` writes it
+            word, count = (mark or " ").join(cells[1:]), cells[0]
+        else:
+            word, count = (mark or " ").join(cells[:-1]), cells[-1]
+            if len(cells) < 2 or (cells[2:] and _THOUSANDS.fullmatch(",".join(cells[-2:]))):
+                count = ""  # in the,52,000 the 52 may belong to either
+        yield line, word.strip(" \t"), count.strip('" ')
 
 
 def from_index(root: Path) -> dict[str, float]:

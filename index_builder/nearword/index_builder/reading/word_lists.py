@@ -5,24 +5,23 @@ import re
 from collections.abc import Generator, Iterable
 from contextlib import closing, suppress
 from dataclasses import replace
-from functools import partial
-from itertools import chain
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from nearword.index_builder.reading import columns, containers, encodings
-from nearword.index_builder.reading.report import BLOCK_BYTES, Chunk, Report
+from nearword.index_builder.reading import columns, opening, table
+from nearword.index_builder.reading.report import Chunk, Report
 
 _LABEL_NAMES = ("word", "token", "label")
-_WORD_AND_COUNT = re.compile(rb"\S+ [0-9]+")
+_WORD_AND_NUMBER = re.compile(r"\S+ [0-9]+| *[0-9]+ \S+")
 
 
 def paired(
     chunks: Generator[Chunk], path: Path, column: str | None, report: Report
 ) -> Generator[Chunk]:
     """The chunks, which must have no words, with those of the list at `path`."""
-    (words, first), limit, end = _read(path, column, report), report.options.limit, 0
+    words, first = _read(path, None if column is None else str(column), report)
+    limit, end = report.options.limit, 0
     stop = limit and limit + first
     report.options = replace(report.options, limit=stop)
     with closing(chunks):
@@ -45,6 +44,8 @@ def check_rows(rows: int, first: int, words: int, limit: int | None, report: Rep
     if spare < 0 or (spare and limit != words):
         start = ", numbered from 1, so row 0 has none" if first else ""
         advice = f"; if the last rows are padding, pass --limit {words}" if spare > 0 else ""
+        if spare == -1 and not first and report.options.words:
+            advice = "; if the list has a header, give the words' heading with --word-column"
         raise report.refusal(f"it has {rows:,} rows for {words:,} words{start}{advice}")
 
 
@@ -61,12 +62,9 @@ def by_row(entries: Iterable[tuple[Any, Any]], report: Report) -> tuple[list[Any
 
 def _read(path: Path, column: str | None, source: Report) -> tuple[list[bytes], int]:
     report = Report(str(path), options=source.options)
-    with containers.opened(path, None, report) as read_bytes:
-        head = read_bytes(BLOCK_BYTES)
-        if head.startswith((b"\x80", b"\x93NUMPY")):
-            raise report.refusal("this is a pickle or a numpy array; write one word a line")
-        blocks = chain([head], iter(partial(read_bytes, BLOCK_BYTES), b""))
-        text = b"".join(encodings.as_utf8(blocks, source.options.encoding, report))
+    text = opening.content(path, report)
+    if text.startswith((b"\x80", b"\x93NUMPY")):
+        raise report.refusal("this is a pickle or a numpy array; write one word a line")
     if text.lstrip().startswith((b"[", b"{")):
         try:
             return _from_json(json.loads(text), report)
@@ -74,30 +72,36 @@ def _read(path: Path, column: str | None, source: Report) -> tuple[list[bytes], 
             # Otherwise the bracket belongs to the first word, as in [PAD].
             if ".json" in path.suffixes:
                 raise report.refusal(f"it is not valid JSON ({error})") from None
-    lines = text.splitlines()
-    if lines and b"\t" in lines[0] and (".tsv" in path.suffixes or all(b"\t" in x for x in lines)):
-        return _from_table(lines, column, report), 0
-    if lines and all(map(_WORD_AND_COUNT.fullmatch, lines)):
-        source.note(f"every line of {path} ends in a number, which was kept as part of the word")
-    return lines, 0
-
-
-def _from_table(lines: list[bytes], column: str | None, report: Report) -> list[bytes]:
-    """The embedding projector's metadata, which has a header if it has several columns."""
-    names = lines[0].decode(errors="replace").split("\t")
-    if column is None:
-        found = [at for at, name in enumerate(names) if name.lower() in _LABEL_NAMES]
+    words = opening.lines(text, report)
+    if table.delimiter_of(words) or (words and all(map(_WORD_AND_NUMBER.fullmatch, words))):
+        words = _from_table(words, column, report)
     else:
-        found = columns.named(str(column), names, "--word-column", report)
+        if ".csv" in path.suffixes:  # of one column, which may be quoted
+            words = [",".join(table.split(line, ",")) or line for line in words]
+        if words[:1] == [column]:
+            del words[0]
+        elif column not in (None, "1"):
+            words = _from_table(words, column, report)
+    report.log()
+    return [word.encode() for word in words], 0
+
+
+def _from_table(lines: list[str], column: str | None, report: Report) -> list[str]:
+    known = _LABEL_NAMES if column is None or column.isdigit() else (column.lower(),)
+    # Between tabs, as SentencePiece and the embedding projector write them, quotes are text.
+    quoted = table.delimiter_of(lines) != "\t" or all('"' in line for line in lines)
+    _, names, _, rows = table.read(lines, report, known.__contains__, quoted=quoted)
+    if column is None:
+        found = [at for at, name in enumerate(names) if name.lower() in known]
+    else:
+        found = columns.named(column, names, "--word-column", report)
     if len(found) != 1:
-        raise columns.refusal("name the one column of words with --word-column", names, report)
-    words = []
-    for number, line in enumerate(lines[1:], 2):
-        cells = line.split(b"\t")
-        if len(cells) != len(names):
-            raise report.refusal(f"{len(cells)} cells under a header of {len(names)}", number)
-        words.append(cells[found[0]])
-    return words
+        cause = "name the column of words with --word-column, or give whole lines as a JSON array"
+        raise columns.refusal(cause, names, report)
+    for line, cells in rows:
+        if not found[0] < len(cells) <= len(names):
+            raise report.refusal(f"{len(cells)} cells in a table of {len(names)} columns", line)
+    return [cells[found[0]].strip(" ") or cells[found[0]] for _, cells in rows]
 
 
 def _from_json(content: Any, report: Report) -> tuple[list[bytes], int]:
