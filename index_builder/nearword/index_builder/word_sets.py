@@ -1,10 +1,9 @@
 """Adds and removes an index's word sets: the files INDEX/sets/NAME.json, which outlive versions."""
 
-import io
+import codecs
 import logging
 import os
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -16,10 +15,8 @@ from nearword.index.storage.set_files import Content, Strings
 from nearword.index.storage.word_sets import most_lines_to_match
 from nearword.index_builder.output import replacing
 from nearword.index_builder.publishing import sync
-from nearword.index_builder.reading import containers, encodings
-from nearword.index_builder.reading.report import BLOCK_BYTES, Options, Report
-
-_TOO_LARGE = f"a set holds at most {MAX_SET_BYTES // 2**20} MiB"
+from nearword.index_builder.reading import opening
+from nearword.index_builder.reading.report import Options, Report
 
 
 def add_set(
@@ -46,12 +43,12 @@ def add_set(
     root, target = Path(index), _path(index, name)
     if isinstance(lines_or_file, str | os.PathLike):
         report = Report(os.fspath(lines_or_file), options=Options(encoding=encoding))
-        lines = _distinct(_read(lines_or_file, encoding, report), report)
+        lines = _distinct(_read(lines_or_file, report), report)
     else:
         lines = _distinct(lines_or_file, Report(f"the set {name}", options=Options()))
     content = Content(Strings.of(lines)).encode()
     if len(content) > MAX_SET_BYTES:
-        raise BuildError(f"{_TOO_LARGE}, as stored in JSON")
+        raise BuildError(f"a set holds at most {MAX_SET_BYTES // 2**20} MiB, as stored in JSON")
     if len(set(set_files.names(root)) - {name}) >= MAX_SETS:
         raise BuildError(f"{index} has {MAX_SETS} sets, which is the limit; remove one first")
     version = folder.current_version(root)
@@ -117,22 +114,10 @@ def _is_set(file: IO[bytes]) -> bool:
     return b"".join(file.read(64).split()).startswith(b'{"nearword_set":')
 
 
-def _read(file: str | os.PathLike[str], encoding: str | None, report: Report) -> Iterable[str]:
-    content = bytearray()
-    with containers.opened(None if file == "-" else Path(file), None, report) as read:
-        for block in encodings.as_utf8(iter(partial(read, BLOCK_BYTES), b""), encoding, report):
-            content += block
-            if len(content) > MAX_SET_BYTES:
-                raise report.refusal(_TOO_LARGE)
-    if b"\0" in content:
-        raise report.refusal("it holds NUL bytes, so it is binary or UTF-16; see --encoding")
-    try:
-        # Files that were joined have a byte-order mark at each seam.
-        return io.StringIO(content.decode().replace("\ufeff", ""), newline=None)
-    except UnicodeDecodeError:
-        raise report.refusal(
-            "the text is not UTF-8; name its encoding, as in --encoding cp1252"
-        ) from None
+def _read(file: str | os.PathLike[str], report: Report) -> Iterable[str]:
+    content = opening.content(None if file == "-" else Path(file), report, MAX_SET_BYTES)
+    # Files that were joined have a byte-order mark at each seam.
+    return opening.lines(content.replace(codecs.BOM_UTF8, b""), report)
 
 
 def _distinct(lines: Iterable[str], report: Report) -> list[str]:

@@ -16,7 +16,7 @@ Source = str | os.PathLike[str] | arrays.InMemory
 
 def read(source: Source, options: Options) -> tuple[Report, Generator[Chunk]]:
     """The source's rows, and the report that fills as they are read."""
-    report = Report("words and array", encoding_named=options.encoding is not None, options=options)
+    report = Report("words and array", options=options)
     if not isinstance(source, str | os.PathLike):
         _check_no_file_options(report, "vectors in memory")
         report.place = "row"

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import IO
 
-from nearword.index_builder.reading import binary, containers, encodings, layout, matrices
-from nearword.index_builder.reading.report import BLOCK_BYTES, Chunk, Report
+from nearword.index_builder.reading import binary, containers, encodings, layout, matrices, opening
+from nearword.index_builder.reading.report import Chunk, Report
 
 _OTHER_FILES = {
     rb"\s*\Z": "the file is empty",
@@ -47,9 +46,8 @@ def read(path: Path | None, report: Report) -> Generator[Chunk]:
     """With no path, standard input is read."""
     limit, member, encoding = report.options.limit, report.options.member, report.options.encoding
     codec = encodings.codec(encoding, report)
-    with containers.opened(path, member, report) as read_bytes:
-        head = read_bytes(BLOCK_BYTES)
-        blocks: Iterator[bytes] = iter(partial(read_bytes, BLOCK_BYTES), b"")
+    with opening.blocks(path, report, member) as blocks:
+        head = next(blocks, b"")
         if containers.ARCHIVE.match(head) and not report.in_archive:  # it came through a pipe
             with _copied(chain([head], blocks)) as copy:
                 report.in_archive = True

@@ -13,7 +13,7 @@ _SAMPLE_BYTES = 2**16
 _COUNT_HEADER = re.compile(r"(?!0,1\s*$)\s*(\d{1,18})[ \t,;]+(\d{1,18})[\s,;]*", re.A)
 _FLORET_HEADER = re.compile(r"(\d+ ){6}< >\s*")
 _SPARSE_ROW = re.compile(r"\s\d+:[-+.\deE]+\s*$")
-_LABELS = columns.WORD_NAMES + columns.ROW_NUMBER_NAMES
+_LABELS = {*columns.WORD_NAMES, *columns.ROW_NUMBER_NAMES} - {""}
 _QUOTED_CELL = re.compile(r'(^|\t)"[^\t]*"')
 LINE_TOO_LONG = f"the line is longer than {MAX_LINE_BYTES:,} bytes; this is no vector file"
 
@@ -47,71 +47,43 @@ def decoded(line: bytes) -> str:
     return line.decode(errors="surrogateescape")
 
 
-def opens_a_quote(line: str) -> bool:
-    return bool(re.search(r'(^|[,;\t])"[^"]*$', line)) and line.count('"') % 2 == 1
-
-
 def detect(head: bytes, report: Report) -> Layout:
     newline = b"\n" if b"\n" in head or b"\r" not in head else b"\r"
     lines = _first_lines(head, newline, report)
-    sample = [line for line in lines.values() if not _COUNT_HEADER.fullmatch(line)]
-    sample = sample or list(lines.values())
-    delimiter = _delimiter(sample, report)
-    usual = _usual_count(sample, delimiter)
-    typical = [line for line in sample if _count(line, delimiter) == usual]
-    width = statistics.mode(len(table.split(line, delimiter)) for line in typical)
-    if delimiter is None:
-        width = min(width, usual + 1)
+    promised, stated, stated_at = _count_header(lines, report)
+    lines = {at: line for at, line in lines.items() if at > stated_at}
+    delimiter = _delimiter(list(lines.values()), report)
+    usual = _usual_count(list(lines.values()), delimiter)
 
-    counts, names, skipped = None, None, max(lines)
-    for number, line in lines.items():
-        cells = table.split(line, delimiter)
-        if counts is None and (match := _COUNT_HEADER.fullmatch(line)):
-            counts = int(match[1]), int(match[2]), number
-            report.check_dimension(counts[1], number)
-        elif (
-            not names
-            and (delimiter or not counts)
-            and _is_header(cells, width, delimiter, typical[-1])
-        ):
-            # R, and pandas between spaces, give the first column no name.
-            names = [""] * (width - len(cells)) + [cell.strip(' "') for cell in cells]
-            if names[0].lower() not in (*_LABELS, "0") and table.counts_up(names[1:]):
-                report.note("a line of column numbers, read as the header", number)
-        elif _is_row(line, delimiter, usual):
-            skipped = number - 1
-            break
-        elif cells:
-            report.note("title lines above the data, skipped", number)
-    body = [line for at, line in lines.items() if at > skipped and table.split(line, delimiter)]
-    if not body:
-        raise report.refusal("no vectors found under the header")
-
-    quoted = delimiter in (",", ";") or bool(delimiter and names)
-    quoted |= len(body) > 1 and all(_QUOTED_CELL.search(line) for line in body)
-    rows = [table.split(line, delimiter, quoted) for line in body]
-    width = len(names) if names else width
+    rows = [table.Row(at, _cells(line, delimiter, usual)) for at, line in lines.items()]
+    rows, names = [row for row in rows if row.cells], []
+    if delimiter or not stated:
+        _, names, _, rows = table.of(rows, delimiter, report, _LABELS.__contains__)
+    body, skipped = [lines[row.line] for row in rows], rows[0].line - 1
+    quoted = delimiter in (",", ";") or bool(delimiter and any(names))
+    quoted |= not stated and len(body) > 1 and all(map(_QUOTED_CELL.search, body))
+    sample = [_cells(line, delimiter, usual, quoted) for line in body]
+    width = len(names) if any(names) else statistics.mode(map(len, sample))
     # Rows of another width are faults, which are reported with their line when they are read.
-    rows = [row for row in rows if len(row) == width] or rows
-    kinds = table.kinds(rows, width, delimiter)
-    if not names and (counts or len(rows) == 1) and report.options.words is None:
+    sample = [cells for cells in sample if len(cells) == width] or sample
+    kinds = table.kinds(sample, width, delimiter)
+    if not any(names) and (stated or len(sample) == 1) and report.options.words is None:
         kinds[0] = Kind.TEXT
-    choice = _choose(names, kinds, delimiter, report)
+    choice = _choose(names if any(names) else None, kinds, delimiter, report)
 
     values = choice.values if choice else range(width - usual, width)
-    cells = [row[at] for row in rows for at in values if at < len(row)]
+    cells = [row[at] for row in sample for at in values if at < len(row)]
     in_one_cell = choice is not None and kinds[values[0]] == Kind.LIST
     dimension = statistics.mode(len(table.items(c)) for c in cells) if in_one_cell else len(values)
     report.check_dimension(dimension, skipped + 1)
-    if counts and counts[1] != dimension and report.options.vector_columns is None:
+    if stated and stated != dimension and report.options.vector_columns is None:
         raise report.refusal(
-            f"the header says {counts[1]:,} values a row and the rows have {dimension:,}; "
+            f"the header says {stated:,} values a row and the rows have {dimension:,}; "
             "a file with GloVe's context vectors and biases (-model 0) looks like this",
-            counts[2],
+            stated_at,
         )
     commas = not in_one_cell and (delimiter == ";" or any("," in cell for cell in cells))
     commas &= delimiter != ","
-    promised = counts[0] if counts else None
     return Layout(
         newline, delimiter, quoted, commas, skipped, promised, width, choice, in_one_cell, dimension
     )
@@ -132,6 +104,28 @@ def _first_lines(head: bytes, newline: bytes, report: Report) -> dict[int, str]:
     return lines
 
 
+def _count_header(lines: dict[int, str], report: Report) -> tuple[int | None, int, int]:
+    """The rows and the dimension that word2vec's header states, and its line; else None, 0, 0."""
+    for number, line in lines.items():
+        if match := _COUNT_HEADER.fullmatch(line):
+            report.check_dimension(int(match[2]), number)
+            if titles := [at for at in lines if at < number]:
+                report.note("title lines above the data, skipped", *titles)
+            return int(match[1]), int(match[2]), number
+        cells = re.findall(r"[^\s,;]+", line)
+        if 2 * sum(map(table.is_number, cells)) > len(cells):
+            break
+    return None, 0, 0
+
+
+def _cells(line: str, delimiter: str | None, usual: int, quoted: bool = True) -> list[str]:
+    """Between spaces, all that stands before the usual numbers is one cell."""
+    cells = table.split(line, delimiter, quoted)
+    if delimiter is None and _count(line, None) >= usual:
+        return [" ".join(cells[:-usual]), *cells[-usual:]]
+    return cells
+
+
 def _delimiter(lines: list[str], report: Report) -> str | None:
     """A tab if it sets numbers apart, or else the delimiter that finds the most of them."""
     if lines and _FLORET_HEADER.fullmatch(lines[0]):
@@ -144,7 +138,7 @@ def _delimiter(lines: list[str], report: Report) -> str | None:
         )
     found = {mark: _usual_count(lines, mark) for mark in ("\t", ";", None, ",")}
     if not any(found.values()):
-        if any(map(opens_a_quote, lines)):
+        if any(map(table.opens_a_quote, lines)):
             raise report.refusal(
                 "no vectors found, and a quoted cell holds a line break, as a printed numpy "
                 "array does; save the vectors as lists (.tolist()) or as Parquet"
@@ -167,38 +161,6 @@ def _usual_count(lines: list[str], delimiter: str | None) -> int:
     counts = [count for line in lines if (count := _count(line, delimiter))]
     # A delimiter that explains only a stray line, such as a title, explains nothing.
     return statistics.mode(counts) if 3 * len(counts) >= len(lines) > 0 else 0
-
-
-def _is_header(cells: list[str], width: int, delimiter: str | None, row: str) -> bool:
-    """Whether the cells name the columns of rows such as `row`."""
-    cells = [cell.strip(' "') for cell in cells]
-    numbers = [cell for cell in cells if table.count_numbers(cell, delimiter)]
-    if len(cells) < max(2, width - 1) or (len(cells) > width and (numbers or not delimiter)):
-        return False
-    if not numbers:
-        # "word,vector" above a word and two numbers is a title, though R's header is as short.
-        is_title = len(cells) < width and cells[0].lower() in columns.WORD_NAMES
-        return not (is_title and table.is_number(table.split(row, delimiter)[1]))
-    # pandas numbers the columns that have no name.
-    if not table.counts_up(numbers) or (len(numbers) < 2 and cells[0]):
-        return False
-    labelled = cells[0].lower() in _LABELS
-    fractions = "." in row or ("," in row and delimiter != ",")
-    is_plain = fractions and (delimiter is not None or numbers[0] == "0")
-    return labelled or len(cells) < width or is_plain
-
-
-def _is_row(line: str, delimiter: str | None, usual: int) -> bool:
-    """Whether a line is data, even if damaged. Only what is plainly not may pass as a title."""
-    cells = table.split(line, delimiter)
-    numbers = [cell for cell in cells if table.count_numbers(cell, delimiter)]
-    fractions = sum(not number.isdigit() for number in numbers)
-    return (
-        opens_a_quote(line)
-        or _count(line, delimiter) == usual
-        or (bool(numbers) and len(numbers) >= max(usual - 1, len(cells) // 2))
-        or 2 * fractions >= len(cells) > 0
-    )
 
 
 def _choose(

@@ -53,7 +53,6 @@ class Report:
 
     source: str
     place: str = "line"
-    encoding_named: bool = False
     original_name: str | None = None
     """If the source is an index, the name of what that was built from."""
     index_folder: Path | None = None

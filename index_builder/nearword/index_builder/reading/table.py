@@ -2,7 +2,7 @@
 
 import csv
 import re
-import statistics
+from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
@@ -65,19 +65,20 @@ def of(
     """The table in rows of cells, above which may stand a header and titles."""
     names: list[str] = []
     sample = [row.cells for row in rows[:_SAMPLE_ROWS]]
+    widths = Counter(map(len, sample))
+    width = max(widths, key=lambda cells: cells * widths[cells], default=0)
     # Titles and the header are at the top, so the lower half shows what a row is like.
-    lower = sample[len(sample) // 2 :]
-    width = statistics.mode(map(len, reversed(lower))) if lower else 0
-    below = kinds([cells for cells in lower if len(cells) == width], width, delimiter)
+    sample = [cells for cells in sample if len(cells) == width]
+    below = kinds(sample[len(sample) // 2 :], width, delimiter)
     start = 0
     for line, cells in rows[:-1]:
-        if not names and (names := _header(cells, below, delimiter, is_name)):
-            if not is_name(names[0].lower()) and names[0] and counts_up(names[1:]):
+        if names := _header(cells, below, delimiter, is_name):
+            if names[0] not in ("", "0") and not is_name(names[0].lower()) and counts_up(names[1:]):
                 report.note("a line of column numbers, read as the header", line)
-        elif _is_title(cells, below, delimiter):
-            report.note("title lines above the data, skipped", line)
-        else:
+            start += 1
+        if names or not _is_title(cells, below, delimiter):
             break
+        report.note("title lines above the data, skipped", line)
         start += 1
     names = names or [""] * width
     sample = [row.cells for row in rows[start : start + _SAMPLE_ROWS]]

@@ -13,7 +13,7 @@ from nearword.index.arrays import Rows
 from nearword.index.parallel import cores, ordered_map
 from nearword.index_builder.reading import table
 from nearword.index_builder.reading.columns import Choice
-from nearword.index_builder.reading.layout import LINE_TOO_LONG, Layout, decoded, opens_a_quote
+from nearword.index_builder.reading.layout import LINE_TOO_LONG, Layout, decoded
 from nearword.index_builder.reading.report import MAX_LINE_BYTES, Chunk, Report
 
 
@@ -160,7 +160,9 @@ class _Parser:
     def _check(self, lines: _Lines, found: Rows, least: int, most: int, what: str) -> None:
         """Refuse the first row with too few or too many cells."""
         for at in np.flatnonzero((found < least) | (found > most))[:1].tolist():
-            if self._layout.quoted and opens_a_quote(decoded(_bytes(lines.text[at : at + 1])[0])):
+            if self._layout.quoted and table.opens_a_quote(
+                decoded(_bytes(lines.text[at : at + 1])[0])
+            ):
                 cause = "a quoted cell holds a line break; remove it"
             elif found[at] > most:
                 cause = (

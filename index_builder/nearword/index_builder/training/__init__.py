@@ -10,7 +10,7 @@ from nearword.errors import BuildError
 from nearword.index.arrays import Floats
 from nearword.index.parallel import limited_threads
 from nearword.index_builder import output
-from nearword.index_builder.reading.report import MAX_DIMENSION, Report
+from nearword.index_builder.reading.report import MAX_DIMENSION, Options, Report
 from nearword.index_builder.training import corpus as corpora
 from nearword.index_builder.training import matrix
 
@@ -53,9 +53,9 @@ def train(
     source, target = Path(corpus), Path(vectors)
     if os.path.exists(target) and os.path.exists(source) and target.samefile(source):
         raise BuildError(f"{target} is the corpus; name another file for the vectors")
-    report = Report(str(source), encoding_named=encoding is not None)
+    report = Report(str(source), options=Options(member=member, encoding=encoding))
     with limited_threads(), output.replacing(target, force) as pending:
-        text = corpora.read(source, member, encoding, pending.parent, report)
+        text = corpora.read(source, pending.parent, report)
         min_count = min_count or (1 if text.counts.sum() < _SMALL_CORPUS else 5)
         kept = np.flatnonzero(text.counts >= min_count).tolist()
         kept.sort(key=text.words.__getitem__)

@@ -6,7 +6,6 @@ import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ import numpy as np
 from nearword.arguments import MAX_WORD_BYTES
 from nearword.index.arrays import Rows
 from nearword.index.text import tokeniser
-from nearword.index_builder.reading import containers, encodings
+from nearword.index_builder.reading import encodings, opening
 from nearword.index_builder.reading.report import BLOCK_BYTES, Report
 
 BREAK = 0
@@ -29,18 +28,16 @@ class Corpus(NamedTuple):
     tokens: Rows
 
 
-def read(
-    path: Path, member: str | None, encoding: str | None, scratch: Path, report: Report
-) -> Corpus:
+def read(path: Path, scratch: Path, report: Report) -> Corpus:
     numbers: dict[str, int] = defaultdict(itertools.count(1).__next__, {"": BREAK})
     counts = np.zeros(1, np.int64)
     pattern = _token_pattern()
     # The file has no name, so it goes with its map, even if the process is killed.
     with (
-        containers.opened(path, member, report) as read_bytes,
+        opening.blocks(path, report, report.options.member) as packed,
         tempfile.TemporaryFile(dir=scratch) as file,
     ):
-        blocks = encodings.as_utf8(iter(partial(read_bytes, BLOCK_BYTES), b""), encoding, report)
+        blocks = encodings.as_utf8(packed, report.options.encoding, report)
         for text in _passages(codecs.iterdecode(blocks, "utf-8", "replace")):
             tokens = np.array(list(map(numbers.__getitem__, pattern.findall(text))), np.int32)
             counts = np.pad(counts, (0, len(numbers) - len(counts)))
@@ -53,7 +50,7 @@ def read(
     counts[BREAK] = 0
     broken = [at for at, word in enumerate(words) if tokeniser.BROKEN in word]
     if lost := int(counts[broken].sum()):
-        if lost > max(10, counts.sum() / 100) and not report.encoding_named:
+        if lost > max(10, counts.sum() / 100) and report.options.encoding is None:
             raise report.refusal(encodings.NOT_UTF8)
         report.note(f"words with bytes that are not UTF-8 (see --encoding), left out: {lost:,}")
     counts[broken] = 0
