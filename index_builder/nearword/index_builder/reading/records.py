@@ -288,7 +288,11 @@ def _check(is_bad: Any, cause: str, first_row: int, report: Report) -> None:
 def _vectors(batch: Any, choice: Choice, dimension: int, first_row: int, report: Report) -> Any:
     parts, width = [], dimension // len(choice.values)
     for column in choice.values:
-        cells, name = _stored(batch.column(column)), quote(batch.schema.names[column])
+        cells = _stored(batch.column(column))
+        if width == 1 and pa.types.is_floating(cells.type) and not cells.null_count:
+            parts.append(cells.to_numpy()[:, None])  # the checks below would double the time
+            continue
+        name = quote(batch.field(column).name)
         lengths = _lengths(cells)
         _check(lengths == 0, "the vector is missing", first_row, report)
         if _is_text(cells):
