@@ -73,6 +73,7 @@ def test_unusual_words_and_counts(tmp_path, text, expected):
         ("cat\ndog\n", "line 1"),
         ("cat,52,000\ndog,900\nowl,3\n", "line 1"),
         ("cat 52 000\ndog 900\nowl 3\n", "line 1"),
+        ("word,count\ncat,n/a\ndog,9\nowl,3\n", "line 2"),
         ("cat;5\ndog;2,5\n", "line 2"),
         ("cat 52 7\ndog 9 4\n", "'word' and 'count'"),
         ("word,a,b\ncat,52,7\ndog,9,4\n", "'word' and 'count'"),

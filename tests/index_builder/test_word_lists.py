@@ -134,3 +134,12 @@ def test_a_count_does_not_join_its_word():
     with pytest.raises(InputFileError, match="--word-column"):
         check(**arguments)
     check(**arguments, expected=words, word_column="1")
+    with pytest.raises(InputFileError, match="line 2"):
+        check(**listed("", "{word} 5{row}", "vocab.txt", ["a", "b b", "c", "d"]), word_column="1")
+
+
+def test_stray_spaces_and_last_blank_lines_are_no_part_of_the_list():
+    arguments = listed("", "{word} ", "vocab.txt")
+    with open("vocab.txt", "a") as file:
+        file.write("\n  \n")
+    check(**arguments)

@@ -59,7 +59,10 @@ def _entries(lines: list[str], report: Report) -> Iterator[tuple[int, str, str]]
     is_pair = len(names) <= 2 or not (mark or any(names) or len(numbers) > 1)
     if not is_pair and (len(counts) != 1 or len(words) != 1 or words == counts):
         raise columns.refusal("head two of its columns 'word' and 'count'", names, report)
-    for line, cells in rows[len(top) - len(body) :]:
+    start = len(top) - len(body)
+    while start and any(names) and top[start - 1].cells[-1].strip(' "') != names[-1]:
+        start -= 1  # under the header, a line with no count is a fault and not a title
+    for line, cells in rows[start:]:
         if not is_pair:
             fits = max(words + counts) < len(cells) <= len(names)
             word, count = (cells[words[0]], cells[counts[0]]) if fits else ("", "")

@@ -13,7 +13,7 @@ from nearword.index_builder.reading import columns, opening, table
 from nearword.index_builder.reading.report import Chunk, Report
 
 _LABEL_NAMES = ("word", "token", "label")
-_WORD_AND_NUMBER = re.compile(r"\S+ [0-9]+| *[0-9]+ \S+")
+_NUMBERED = re.compile(r"\S+ -?[0-9.]+| *[0-9]+ \S+")
 
 
 def paired(
@@ -72,8 +72,10 @@ def _read(path: Path, column: str | None, source: Report) -> tuple[list[bytes], 
             # Otherwise the bracket belongs to the first word, as in [PAD].
             if ".json" in path.suffixes:
                 raise report.refusal(f"it is not valid JSON ({error})") from None
-    words = opening.lines(text, report)
-    if table.delimiter_of(words) or (words and all(map(_WORD_AND_NUMBER.fullmatch, words))):
+    words = [line.rstrip(" ") or line for line in opening.lines(text.rstrip(b"\r\n "), report)]
+    if table.delimiter_of(words) or 2 * sum(map(bool, map(_NUMBERED.fullmatch, words))) > len(
+        words
+    ):
         words = _from_table(words, column, report)
     else:
         if ".csv" in path.suffixes:  # of one column, which may be quoted
@@ -89,7 +91,8 @@ def _read(path: Path, column: str | None, source: Report) -> tuple[list[bytes], 
 def _from_table(lines: list[str], column: str | None, report: Report) -> list[str]:
     known = _LABEL_NAMES if column is None or column.isdigit() else (column.lower(),)
     # Between tabs, as SentencePiece and the embedding projector write them, quotes are text.
-    quoted = table.delimiter_of(lines) != "\t" or all('"' in line for line in lines)
+    tabs = table.delimiter_of(lines) == "\t"
+    quoted = not tabs or all('"' in line for line in lines)
     _, names, _, rows = table.read(lines, report, known.__contains__, quoted=quoted)
     if column is None:
         found = [at for at, name in enumerate(names) if name.lower() in known]
@@ -101,7 +104,7 @@ def _from_table(lines: list[str], column: str | None, report: Report) -> list[st
     for line, cells in rows:
         if not found[0] < len(cells) <= len(names):
             raise report.refusal(f"{len(cells)} cells in a table of {len(names)} columns", line)
-    return [cells[found[0]].strip(" ") or cells[found[0]] for _, cells in rows]
+    return [cells[found[0]] if tabs else cells[found[0]].strip(" ") for _, cells in rows]
 
 
 def _from_json(content: Any, report: Report) -> tuple[list[bytes], int]:
