@@ -137,3 +137,10 @@ def test_a_bad_file_names_its_line(tmp_path, content, cause):
 def test_another_column_does_not_stand_in_for_a_missing_word(tmp_path):
     with pytest.raises(InputFileError, match="--columns"):
         evaluation_sets.read(written(tmp_path, "word1,word2,score,tag\n", "{a},,{r},N"))
+
+
+@pytest.mark.parametrize("wanted", [None, "1,2,3"])
+def test_pairs_split_by_colons_get_advice_that_works(tmp_path, wanted):
+    with pytest.raises(InputFileError, match=r"line 1.*put tabs"):
+        evaluation_sets.read(written(tmp_path, "", "{a}:{b}:{r}"), wanted=wanted)
+    assert evaluation_sets.read(written(tmp_path, "", "{a}\t{b}\t{r}"), wanted=wanted) == PAIRS

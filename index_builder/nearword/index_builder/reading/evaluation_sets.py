@@ -26,6 +26,12 @@ def read(
     """Questions by section, or pairs. `wanted` is the value of --columns."""
     report = Report(str(path), options=Options(encoding=encoding))
     (delimiter, names, kinds, rows), headings = _table(path, report)
+    if len(names) < 3:
+        raise report.refusal(
+            f"{quote(' '.join(rows[0].cells))} is neither two words and a rating nor four words; "
+            "put tabs, commas, semicolons or spaces between them",
+            rows[0].line,
+        )
     if wanted is not None:
         chosen = columns.named(wanted, names, "--columns", report)
     elif headings[rows[-1].line] and len(names) == 4:
