@@ -3,6 +3,7 @@
 import csv
 import io
 import random
+import re
 
 import numpy as np
 import pandas
@@ -11,6 +12,7 @@ import pyarrow.csv
 import pytest
 
 from nearword.errors import InputFileError
+from nearword.index_builder import build, export, reading
 from nearword.index_builder.reading import layout, text
 from nearword.index_builder.reading.report import Options, Report
 
@@ -102,3 +104,78 @@ def test_values_that_count_up_are_not_dropped_as_row_numbers():
     with pytest.raises(InputFileError, match="--vector-columns"):
         read(content)
     assert read(content, vector_columns="2-3") == (["a", "b"], [[1, 0.5], [2, 1.5]])
+
+
+VECTORS = [[0.5, -1.25, 3.0], [0.0, 2.5e-05, 1.5], [-0.75, 0.125, 1.0], [2.25, 4.5, -0.5]]
+
+
+def written(words, after, between, number=str):
+    rows = zip(words, VECTORS, strict=True)
+    return "".join(f"{w}{after}{between.join(map(number, row))}\n" for w, row in rows).encode()
+
+
+@pytest.mark.parametrize("between", [" ", "\t", ",", ";", ", "])
+@pytest.mark.parametrize("after", [" ", "\t", ",", ";", ", ", "|", ":"])
+def test_one_separator_after_the_word_and_another_between_values(after, between):
+    for words in (["owl", "new york", "1999", "naïve"], ["17", "4", "230", "9"]):
+        assert read(written(words, after, between)) == (words, VECTORS)
+
+
+@pytest.mark.parametrize(("after", "between"), [(" ", " "), ("\t", " "), (";", " "), (" ", ";")])
+def test_decimal_commas_part_no_values(after, between):
+    content = written("abcd", after, between, lambda value: f"{value:f}".replace(".", ","))
+    assert read(content) == (list("abcd"), VECTORS)
+
+
+@pytest.mark.parametrize(("word", "gap"), [("item {}", ","), ("item {}", "\t"), ("user:{}", " ")])
+def test_a_whole_number_may_end_every_word(word, gap):
+    words = list(map(word.format, (7, 31, 2, 90)))
+    assert read(written(words, gap, gap)) == (words, VECTORS)
+
+
+def test_a_fraction_may_end_every_word_if_the_user_says_so(caplog):
+    words = ["v 1.5", "v 2.0", "v 2.1", "v 3.0"]
+    read(content := written(words, "\t", "\t"))
+    assert "--word-column 1" in caplog.text
+    assert read(content, word_column="1") == (words, VECTORS)
+
+
+@pytest.mark.parametrize("at", range(1, 4))
+def test_the_tab_that_a_refusal_asks_for_is_enough(at):
+    words = ["owl", "fox", "elm", "yew"]
+    words[at] = "Web 2.0"
+    content = written(words, " ", " ")
+    with pytest.raises(InputFileError, match="put a tab after it"):
+        read(content)
+    assert read(content.replace(b"Web 2.0 ", b"Web 2.0\t")) == (words, VECTORS)
+
+
+@pytest.mark.parametrize("gap", [",", " "])
+@pytest.mark.parametrize("spelling", ["{:.1f}", "{:.18e}", "{:.11g}", "{:.10e}"])
+def test_ids_written_as_floats_are_spelled_in_full(gap, spelling):
+    ids = [12345678901, 40123456790, 12, 99999999999]
+    content = written(map(spelling.format, ids), gap, gap)
+    assert read(content, word_column="1") == (list(map(str, ids)), VECTORS)
+
+
+@pytest.mark.parametrize("lossy", ["1.23457E+11", "9007199254740992.0"])
+def test_an_id_that_lost_digits_is_refused(lossy):
+    with pytest.raises(InputFileError, match=r"line 3.*lost digits"):
+        read(b"key,d1,d2,d3\n" + written(["52", lossy, "7", "31"], ",", ","))
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_what_export_writes_is_read_back(tmp_path, seed):
+    rng = random.Random(seed)
+    pieces = [*'  ,;:|"[]{}#\v\x01é', "Web", "2.0", "-1", "0", "7", "word", "nan", "1e+5"]
+    drawn = ("".join(rng.choices(pieces, k=rng.randint(1, 4))) for _ in range(rng.randint(1, 4)))
+    words = list(dict.fromkeys(re.sub(" +", " ", word).strip() or "Web 2.0" for word in drawn))
+    dimension = rng.randint(1, 3)
+    vectors = [[rng.choice([1, 2, -0.5, 0.25]) for _ in range(dimension)] for _ in words]
+    build((words, vectors), tmp_path / "index", exact=True)
+    for name in ("out.vec", "out.npy"):
+        path, *listed = export(tmp_path / "index", tmp_path / name)
+        _, chunks = reading.read(path, Options(words=listed[0] if listed else None))
+        (chunk,) = chunks
+        assert [word.decode() for word in chunk.words] == words
+        np.testing.assert_allclose(chunk.vectors, vectors, rtol=1e-6)

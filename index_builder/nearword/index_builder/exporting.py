@@ -19,12 +19,14 @@ from nearword.index.arrays import Floats
 from nearword.index_builder import neighbour_files
 from nearword.index_builder.output import replacing
 from nearword.index_builder.progress import progress
+from nearword.index_builder.reading import table
 from nearword.index_builder.reading.report import rows_per_chunk
 
 Format = Literal["word2vec", "npy", "neighbours", "synonyms"]
 
 _DEFAULT_K = 10
-_NOT_A_CELL = re.compile(r"[\n\r\t\ufeff]|^\s|\s$|  ")
+_SPACE = re.compile(r"\s", re.ASCII)
+_NOT_A_CELL = re.compile(r"[\n\r\t\0\ufeff]|^\s|\s$|  ")
 
 
 def export(
@@ -99,7 +101,9 @@ def _write_word2vec(index: Index, words: list[str], target: Path, force: bool) -
 
     if unfit := next(filter(_NOT_A_CELL.search, words), None):
         raise BuildError(f"word2vec text cannot hold the word {quote(unfit)}; use --format npy")
-    if phrase := next((word for word in words if " " in word), None):
+    gap = " "
+    if phrase := next(filter(_SPACE.search, words), None):
+        gap = "\t"  # or nothing would tell the end of "Web 2.0" from a value
         logging.getLogger("nearword").warning(
             "words such as %s hold a space, which gensim cannot read; --format npy is safe",
             quote(phrase),
@@ -113,12 +117,15 @@ def _write_word2vec(index: Index, words: list[str], target: Path, force: bool) -
             cells = pa.array(vectors.ravel()).cast(pa.string())
             rows = pa.ListArray.from_arrays(np.arange(len(part) + 1) * dimension, cells)
             values = pc.binary_join(rows, " ").to_pylist()
-            file.write("".join(map("{} {}\n".format, part, values)).encode())
+            file.write("".join(map(f"{{}}{gap}{{}}\n".format, part, values)).encode())
     return [target]
 
 
 def _write_npy(index: Index, words: list[str], target: Path, force: bool) -> list[Path]:
-    as_json = any(map(_NOT_A_CELL.search, words))
+    # As lines, a list could pass for a table or for JSON when it is read back.
+    is_table = table.delimiter_of(words) or all(" " in word for word in words)
+    is_bracketed = words[0].startswith(("[", "{")) and words[-1].endswith(("]", "}"))
+    as_json = is_table or is_bracketed or any(map(_NOT_A_CELL.search, words))
     listed = target.with_suffix(".words.json" if as_json else ".words.txt")
 
     with (

@@ -11,7 +11,7 @@ from nearword.index_builder.reading.columns import NUMBER_KINDS, WHOLE_KINDS, WO
 from nearword.index_builder.reading.report import Report
 
 DELIMITERS = ("\t", ";", ",")
-BRACKETS = "[](){} "
+BRACKETS = '[](){}" '
 _NUMBER = re.compile(
     r"[-+]?(?:(?:\d+(?:\.\d*|,\d+)?|[.,]\d+)(?:e[-+]?\d+)?|nan|inf|infinity)", re.I | re.A
 )
@@ -69,7 +69,7 @@ def of(
     width = max(widths, key=lambda cells: cells * widths[cells], default=0)
     # Titles and the header are at the top, so the lower half shows what a row is like.
     sample = [cells for cells in sample if len(cells) == width]
-    below = kinds(sample[len(sample) // 2 :], width, delimiter)
+    below = kinds(sample[len(sample) // 2 :], width)
     start = 0
     for line, cells in rows[:-1]:
         if names := _header(cells, below, delimiter, is_name):
@@ -84,7 +84,7 @@ def of(
     sample = [row.cells for row in rows[start : start + _SAMPLE_ROWS]]
     # Rows of another width may be faults, which say nothing about the columns.
     sample = [cells for cells in sample if len(cells) == len(names)] or sample
-    return Table(delimiter, names, kinds(sample, len(names), delimiter), rows[start:])
+    return Table(delimiter, names, kinds(sample, len(names)), rows[start:])
 
 
 def _header(
@@ -97,8 +97,8 @@ def _header(
     name that the caller knows.
     """
     names = [cell.strip(' "') for cell in cells]
-    numbers = [name for name in names if count_numbers(name, delimiter)]
-    if len(names) < 2 or not counts_up(numbers) or (len(numbers) == 1 and names[0]):
+    counted = [name for name in names if numbers(name)]
+    if len(names) < 2 or not counts_up(counted) or (len(counted) == 1 and names[0]):
         return []
     # R gives the first column no name. But "word,vector" over a word and two numbers is a title.
     is_short = len(names) == len(below) - 1
@@ -111,7 +111,7 @@ def _header(
         if is_name(name.lower()):
             return names
         if is_number(name):
-            if not names[0] or (kind not in WHOLE_KINDS and (delimiter or numbers[0] == "0")):
+            if not names[0] or (kind not in WHOLE_KINDS and (delimiter or counted[0] == "0")):
                 return names
         elif name and kind in (*NUMBER_KINDS, Kind.LIST):
             return names
@@ -121,12 +121,12 @@ def _header(
 def _is_title(cells: list[str], below: list[Kind], delimiter: str | None) -> bool:
     """Whether a line is plainly not data. A damaged row must not pass for a title."""
     usual = sum(kind in (*NUMBER_KINDS, Kind.LIST) for kind in below)
-    numbers = [cell for cell in cells if count_numbers(cell, delimiter)]
-    fractions = sum(not number.isdigit() for number in numbers)
+    found = [cell for cell in cells if numbers(cell)]
+    fractions = sum(not number.isdigit() for number in found)
     return not (
         opens_a_quote((delimiter or " ").join(cells))
-        or usual in (0, len(numbers))
-        or len(numbers) >= max(usual - 1, len(cells) // 2, 1)
+        or usual in (0, len(found))
+        or len(found) >= max(usual - 1, len(cells) // 2, 1)
         or 2 * fractions >= len(cells)
     )
 
@@ -158,31 +158,31 @@ def is_number(cell: str) -> bool:
 
 
 def items(cell: str) -> list[str]:
-    """The values of a vector that stands in one cell."""
-    return cell.strip(BRACKETS).replace(",", " ").split()
+    """The values of a vector that stands in one cell. In "0,5 1,5" the commas are decimal."""
+    cell = cell.strip(BRACKETS)
+    is_decimal = "." not in cell and re.search(r"\d[\s;]+[-+\d]", cell)
+    return re.findall(r"[^\s;]+" if is_decimal else r"[^\s;,]+", cell)
 
 
-def count_numbers(cell: str, delimiter: str | None) -> int:
-    """How many numbers a cell holds. A list of them is in brackets, or in a table of tabs."""
+def numbers(cell: str) -> list[str]:
+    """The number or the list of numbers that a cell is, if it is either."""
     if is_number(cell):
-        return 1
-    if delimiter != "\t" and not cell.lstrip().startswith(("[", "(", "{")):
-        return 0
+        return [cell.strip(' "')]
     values = items(cell)
-    return len(values) if len(values) > 1 and all(map(is_number, values)) else 0
+    return values if len(values) > 1 and all(map(is_number, values)) else []
 
 
-def kinds(rows: Sequence[Sequence[str]], width: int, delimiter: str | None) -> list[Kind]:
+def kinds(rows: Sequence[Sequence[str]], width: int) -> list[Kind]:
     columns = list(zip_longest(*rows, fillvalue=""))[:width]
-    found = [_kind([cell.strip() for cell in column if cell], delimiter) for column in columns]
+    found = [_kind([cell.strip() for cell in column if cell]) for column in columns]
     return found + [Kind.OTHER] * (width - len(found))
 
 
-def _kind(cells: list[str], delimiter: str | None) -> Kind:
+def _kind(cells: list[str]) -> Kind:
     """A few damaged cells do not turn numbers into text; they are refused when they are read."""
     if not cells:
         return Kind.OTHER
-    counts = [count_numbers(cell, delimiter) for cell in cells]
+    counts = [len(numbers(cell)) for cell in cells]
     whole = sum(bool(_WHOLE.fullmatch(cell)) for cell in cells)
     if 2 * sum(count > 1 for count in counts) > len(cells):
         return Kind.LIST

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,10 @@ from nearword.index.arrays import Rows
 from nearword.index.parallel import cores, ordered_map
 from nearword.index_builder.reading import table
 from nearword.index_builder.reading.columns import Choice
-from nearword.index_builder.reading.layout import LINE_TOO_LONG, Layout, decoded
+from nearword.index_builder.reading.layout import LINE_TOO_LONG, SPACE_IN_LIST, Layout, decoded
 from nearword.index_builder.reading.report import MAX_LINE_BYTES, Chunk, Report
+
+_FLOAT = re.compile(rb"\d+\.0+|\d(\.\d+)?[eE]\+\d{1,3}")
 
 
 class _Lines(NamedTuple):
@@ -80,6 +83,10 @@ class _Parser:
     def parse(self, lines: _Lines) -> Chunk:
         choice = self._layout.choice
         words, values = self._by_column(lines, choice) if choice else self._from_the_right(lines)
+        if self._layout.in_one_cell:
+            values = self._items(values, lines)
+        if self._layout.has_ids:
+            words = self._in_full(words, lines)
         if self._layout.decimal_commas:
             values = pc.replace_substring(values, ",", ".")
         try:
@@ -98,14 +105,32 @@ class _Parser:
         self._check(lines, found, needed, layout.width, "cells")
         cells, starts = rows.flatten(), np.cumsum(found) - found
         values = cells.take((starts[:, None] + choice.values).ravel())
-        if layout.in_one_cell:
-            spaced = pc.replace_substring(values, ",", " ")
-            lists = pc.ascii_split_whitespace(pc.ascii_trim(spaced, table.BRACKETS))
-            found = pc.list_value_length(lists).to_numpy()
-            self._check(lines, found, layout.dimension, layout.dimension, "numbers")
-            values = lists.flatten()
         words = [] if choice.word is None else _bytes(cells.take(starts + choice.word))
         return words, pc.ascii_trim(values, ' "')
+
+    def _items(self, cells: Any, lines: _Lines) -> Any:
+        """The values of vectors that each stand in one cell."""
+        for mark in ";" if self._layout.decimal_commas else ";,":
+            cells = pc.replace_substring(cells, mark, " ")
+        lists = pc.ascii_split_whitespace(pc.ascii_trim(cells, table.BRACKETS))
+        found, dimension = pc.list_value_length(lists).to_numpy(), self._layout.dimension
+        self._check(lines, found, dimension, dimension, "numbers")
+        return lists.flatten()
+
+    def _in_full(self, words: list[bytes], lines: _Lines) -> list[bytes]:
+        """Spell out whole-number ids that were written as floats, such as 1.2345678901e+10."""
+        ids = {at: Decimal(w.decode()) for at, w in enumerate(words) if _FLOAT.fullmatch(w)}
+        # A writer drops the zeros at the end, so only its longest number shows what it keeps.
+        kept = max((len(number.as_tuple().digits) for number in ids.values()), default=0)
+        for at, number in ids.items():
+            if number.adjusted() >= kept or number >= 2**53 or number % 1:
+                raise self._report.refusal(
+                    f"the id {quote(words[at].decode())} was written as a float, and may have "
+                    "lost digits; save the ids as text or as integers",
+                    int(lines.numbers[at]),
+                )
+            words[at] = b"%d" % int(number)
+        return words
 
     def _split(self, text: Any) -> Any:
         delimiter = self._layout.delimiter
@@ -121,8 +146,11 @@ class _Parser:
 
     def _from_the_right(self, lines: _Lines) -> tuple[list[bytes], Any]:
         """The words and the values of GloVe's rows, where a word may hold anything."""
-        dimension = self._layout.dimension
-        rows = pc.ascii_split_whitespace(lines.text, max_splits=dimension, reverse=True)
+        text, dimension = lines.text, self._layout.dimension
+        if self._layout.in_one_cell:
+            joined = pc.replace_substring_regex(text.view(pa.binary()), SPACE_IN_LIST, r"\1")
+            text, dimension = joined.view(pa.string()), 1
+        rows = pc.ascii_split_whitespace(text, max_splits=dimension, reverse=True)
         found = pc.list_value_length(rows).to_numpy() - 1
         self._check(lines, found, dimension, dimension, "numbers")
         cells = rows.flatten()
@@ -144,7 +172,8 @@ class _Parser:
         if not cell:
             return line[: len(line) - len(line.lstrip()) - 1]  # a word of nothing but spaces
         parts = cell.split()
-        if len(parts) > 1 and table.is_number(decoded(parts[-1])):
+        is_ended = self._layout.in_one_cell or line.find(b"\t") == len(cell)
+        if len(parts) > 1 and not is_ended and table.is_number(decoded(parts[-1])):
             # "apollo 11" is a phrase, if a whole number stands out among the row's values.
             if not (parts[-1].isdigit() and re.search(rb"[.,]", line[len(cell) :])):
                 raise self._report.refusal(
