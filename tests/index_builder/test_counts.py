@@ -83,3 +83,8 @@ def test_bad_counts_are_refused(tmp_path, text, cause):
     (tmp_path / "counts").write_text(text)
     with pytest.raises(InputFileError, match=cause):
         build((["cat", "dog"], np.eye(2)), tmp_path / "index", counts=tmp_path / "counts")
+
+
+def test_a_long_file(tmp_path):
+    expected = {f"w{rank}": 10**6 // rank for rank in range(1, 2500)}
+    assert read(tmp_path, "".join(f"{w} {n}\n" for w, n in expected.items())) == expected

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 from nearword.errors import quote
@@ -26,7 +27,7 @@ def from_file(path: Path, encoding: str | None) -> dict[str, float]:
     lines = opening.lines(opening.content(path, report), report)
     entries = list(_entries(lines, report))
     # A point parts thousands unless some count, such as 0.125 or 2.5, shows it to be decimal.
-    decimal = any("." in count and not _THOUSANDS.fullmatch(count) for *_, count in entries)
+    decimal = any("." in count and not _THOUSANDS.fullmatch(count) for _, _, count in entries)
     counts: dict[str, float] = defaultdict(float)
     for line, word, count in entries:
         if (parted := _THOUSANDS.fullmatch(count)) and not (decimal and parted[1] == "."):
@@ -43,9 +44,9 @@ def _entries(lines: list[str], report: Report) -> Iterator[tuple[int, str, str]]
     # Unless 1,052,000 is seen to be a number, its row passes for a header.
     plain = partial(_THOUSANDS.sub, "1000")
     mark = table.delimiter_of(lines)
-    split = (table.Row(at, table.split(line, mark)) for at, line in enumerate(lines, 1))
-    rows = [row for row in split if row.cells]
-    top = [table.Row(line, list(map(plain, cells))) for line, cells in rows[:_SAMPLE_ROWS]]
+    rows = ((at, cells) for at, line in enumerate(lines, 1) if (cells := table.split(line, mark)))
+    head = list(islice(rows, _SAMPLE_ROWS))
+    top = [table.Row(line, list(map(plain, cells))) for line, cells in head]
     _, names, kinds, body = table.of(top, mark, report, (WORD_NAMES + _COUNT_NAMES).__contains__)
     free = list(range(len(names) > 2 and kinds[0] == Kind.ROW_NUMBER, len(names)))
     numbers = [at for at in free if kinds[at] in NUMBER_KINDS]
@@ -62,7 +63,7 @@ def _entries(lines: list[str], report: Report) -> Iterator[tuple[int, str, str]]
     start = len(top) - len(body)
     while start and any(names) and top[start - 1].cells[-1].strip(' "') != names[-1]:
         start -= 1  # under the header, a line with no count is a fault and not a title
-    for line, cells in rows[start:]:
+    for line, cells in chain(head[start:], rows):
         if not is_pair:
             fits = max(words + counts) < len(cells) <= len(names)
             word, count = (cells[words[0]], cells[counts[0]]) if fits else ("", "")
