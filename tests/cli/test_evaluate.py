@@ -92,6 +92,7 @@ def test_doubtful_columns_must_be_named(tmp_path, header, row, wanted):
     ("text", "expected"),
     [
         (": verbs (past): one/many\nw x y z\n", {"verbs (past): one/many": [tuple("wxyz")]}),
+        ("A,B,C,D\nw,x,y,z\n", {"": [tuple("wxyz")]}),
         (",type,word1,word2,word3,target\n0,JJ,w,x,y,z\n", {"JJ": [tuple("wxyz")]}),
         ('"Go," I said.\tStay.\t1.5\n', [('"Go," I said.', "Stay.", 1.5)]),
     ],

@@ -13,7 +13,6 @@ from nearword.index_builder.reading.report import Options, Report
 MAX_BYTES = 64 * 2**20
 
 _SAMPLE_ROWS = 1000
-_HEADER_NAME = re.compile(r"word[ _]?\d")
 _ITEM_NAME = re.compile(r"(word|w|term|sentence|text)[ _]?[1-4ab]|target", re.I)
 _SECTION_NAME = re.compile(r"type|category|section|relation", re.I)
 _MEAN_NAME = re.compile(r"(?<![a-z])(mean|average|avg)(?![a-z])", re.I)
@@ -83,7 +82,9 @@ def _table(path: Path, report: Report) -> tuple[table.Table, dict[int, str]]:
             headings[number] = section
     if not rows:
         raise report.refusal("it holds no questions or pairs")
-    return table.of(rows, delimiter, report, _HEADER_NAME.fullmatch), headings
+    is_lettered = [cell.lower() for cell in rows[0].cells[:3]] == ["a", "b", "c"]
+    known = re.compile("a" if is_lettered and not section else r"word[ _]?\d")
+    return table.of(rows, delimiter, report, known.fullmatch), headings
 
 
 def _choose(names: list[str], kinds: list[Kind], rows: list[table.Row]) -> list[int]:
