@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import IO
 
-from nearword.index_builder.reading import binary, containers, encodings, layout, matrices, opening
+from nearword.index_builder.reading import binary, encodings, layout, matrices, opening
 from nearword.index_builder.reading.report import Chunk, Report
 
 _OTHER_FILES = {
@@ -48,7 +48,7 @@ def read(path: Path | None, report: Report) -> Generator[Chunk]:
     codec = encodings.codec(encoding, report)
     with opening.blocks(path, report, member) as blocks:
         head = next(blocks, b"")
-        if containers.ARCHIVE.match(head) and not report.in_archive:  # it came through a pipe
+        if opening.ARCHIVE.match(head) and not report.in_archive:  # it came through a pipe
             with _copied(chain([head], blocks)) as copy:
                 report.in_archive = True
                 yield from read(Path(copy.name), report)
@@ -83,7 +83,7 @@ def _seeking_reader(head: bytes) -> Callable[[IO[bytes], Report], Iterator[Chunk
     """The reader, if this is one of the formats that are not read from start to end."""
     if _NPY.match(head):
         return matrices.read_npy
-    if containers.SAFETENSORS.match(head):
+    if opening.SAFETENSORS.match(head):
         return matrices.read_safetensors
     if _PARQUET.match(head) or _ARROW.match(head):
         from nearword.index_builder.reading import records  # Arrow is slow to import

@@ -62,7 +62,8 @@ def detect(head: bytes, report: Report) -> Layout:
     usual = statistics.mode([n for line in lines.values() if (n := len(_tail(line)))] or [0])
 
     rows = [table.Row(at, _cells(line, delimiter, usual)) for at, line in lines.items()]
-    rows, names = [row for row in rows if row.cells], []
+    rows = [row for row in rows if row.cells]
+    names: list[str] = []
     if delimiter or not stated:
         _, names, _, rows = table.of(rows, delimiter, report, _LABELS.__contains__)
     body, skipped = [lines[row.line] for row in rows], rows[0].line - 1
