@@ -43,7 +43,7 @@ def test_a_set_is_downloaded_once_and_its_member_picked(site, tmp_path):
     build("glove.6B.100d", tmp_path / "index")
     assert Index.open(tmp_path / "index").vocabulary() == ["d100"]
     (site / "glove.6B.zip").unlink()
-    build("glove.6B.50d", tmp_path / "index")
+    build("glove.6B.50d", tmp_path / "index", force=True)
     assert Index.open(tmp_path / "index").vocabulary() == ["d50"]
 
 
