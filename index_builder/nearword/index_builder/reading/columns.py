@@ -120,10 +120,11 @@ def _by_name(free: list[int], names: Sequence[str], kinds: Sequence[Kind]) -> li
     """The columns of lists, or else those whose names differ only in a number, as d1 and d2 do."""
     runs = defaultdict(list)
     for at in free:
-        if kinds[at] in NUMBER_KINDS and re.search(r"\d", names[at]):
+        if re.search(r"\d", names[at]):
             runs[_stem(names[at])].append(at)
-    lists = [at for at in free if kinds[at] == Kind.LIST]
-    return lists or [at for run in runs.values() if len(run) > 1 for at in run]
+    # A run counts whole, so that a column of it that cannot be read is refused and not left out.
+    numeric = [run for run in runs.values() if sum(kinds[at] in NUMBER_KINDS for at in run) > 1]
+    return [at for at in free if kinds[at] == Kind.LIST] or [at for run in numeric for at in run]
 
 
 def _stem(name: str) -> str:
