@@ -1,10 +1,8 @@
-"""`Index`: every query, answered in process."""
+"""`Index`: opening a version, and the queries about words and vectors."""
 
 import logging
-import operator
 import os
 import shlex
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
@@ -27,14 +25,13 @@ from nearword.index.storage import folder
 from nearword.index.storage.vocabulary import Vocabulary
 from nearword.index.storage.word_sets import WordSets
 from nearword.index.text.model import TextModel
-from nearword.results import Info, Lookup, Neighbour
+from nearword.index.text_queries import TextQueries
+from nearword.results import Info, Neighbour
 
 T = TypeVar("T")
 
-_LOOKUPS_WITH_SUGGESTIONS = 10  # each takes about a millisecond
 
-
-class Index:
+class Index(TextQueries):
     """One version of an index folder, memory-mapped. Safe across threads.
 
     u(w) is a word's unit vector, and r(w) its vector as the source file gave it. A ranking is a
@@ -311,95 +308,8 @@ class Index:
         [Neighbour(word='apple', score=1.0)]
         """
         query = self._direction(vector)
-        _, selection = self._resolve((), k, options)
+        selection = self._selection(k, options)
         return self._ranker.nearest((), (), query, selection)
-
-    def lookup(self, words: Iterable[str]) -> list[Lookup]:
-        """For each word, the stored word that it finds, or None and suggestions.
-
-        >>> words.lookup(["King", "quen"])[1]
-        Lookup(word='quen', stored=None, suggestions=['queen'])
-        """
-        find = self._vocabulary.find
-        return self._lookups([(word, find(word)) for word in arguments.items(words, "words")])
-
-    def tokens(self, text: str) -> list[Lookup]:
-        """How a text is read: each word or phrase, known or not. Unknown ones are passed over.
-
-        >>> [token.stored for token in words.tokens("The King, a man.")]
-        [None, 'king', None, 'man']
-        """
-        return self._lookups(self._text.read(arguments.text(text)))
-
-    def embed(self, texts: Iterable[str]) -> NDArray[np.float32]:
-        """One unit vector for each text, for comparing texts with texts, but not with words.
-
-        It is the sum of the words' vectors, whitened and weighted as docs/text.md describes.
-
-        Raises `UnknownWordError` if a text has no known word.
-
-        >>> words.embed(["a king", "an apple"]).shape
-        (2, 3)
-        """
-        checked = list(map(arguments.text, arguments.items(texts, "texts")))
-        vectors, valid = self._text.embed(checked)
-        if not valid.all():
-            self._known_rows([checked[at] for at in np.flatnonzero(~valid).tolist()])
-            raise scoring.no_direction()
-        return vectors.astype(np.float32, copy=False)
-
-    def text_similarity(self, a: str, b: str) -> float:
-        """The cosine of the `embed` vectors of two texts.
-
-        Raises `UnknownWordError` if a text has no known word.
-
-        >>> round(words.text_similarity("the king", "A King!"), 4)
-        1.0
-        """
-        return scoring.cosine(*self.embed((a, b)))
-
-    def search_text(
-        self, text: str, k: int = 10, **options: Unpack[RankingOptions]
-    ) -> list[Neighbour]:
-        """Rank by cosine with the frequency-weighted sum of a text's u(w), leaving its words out.
-
-        Raises `UnknownWordError` if the text has no known word, or a word of a filter is unknown.
-
-        >>> words.search_text("the king and the woman", k=1)[0].word
-        'queen'
-        """
-        counts = Counter(self._known_rows([arguments.text(text)]))
-        rows = list(counts)
-        weights = list(map(operator.mul, counts.values(), self._text.weights(rows)))
-        _, selection = self._resolve((), k, options)
-        return self._ranker.nearest(rows, scoring.relative(weights), None, selection)
-
-    def match(self, text: str, set_name: str, k: int = 10) -> list[Neighbour]:
-        """The k lines of a word set with the highest `text_similarity` to a text.
-
-        Lines with no known word are passed over. Raises `UnknownWordError` if the text has no known
-        word, and `InvalidQueryError` if there is no such set.
-
-        >>> from nearword.index_builder import add_set
-        >>> _ = add_set("royals", "labels", ["An Apple", "Royal Queen"])
-        >>> words.match("long live the queen", "labels", k=1)[0].word
-        'Royal Queen'
-        """
-        name, k = arguments.set_name(set_name, "set_name"), arguments.count(k, "k")
-        return self.sets.match(self.embed((text,))[0], name, k)
-
-    def unknown_lines(self, set_name: str) -> list[str]:
-        """The lines of a word set that `among_set` and `exclude_set` pass over.
-
-        Raises `InvalidQueryError` if there is no such set.
-
-        >>> from nearword.index_builder import add_set
-        >>> _ = add_set("royals", "fruit", ["Apple", "pear"])
-        >>> words.unknown_lines("fruit")
-        ['pear']
-        """
-        found = self.sets.get(arguments.set_name(set_name, "set_name"))
-        return found.content.lines.take(found.unknown)
 
     def search_many(
         self, vectors: Iterable[Iterable[float]], k: int = 10, **options: Unpack[RankingOptions]
@@ -409,7 +319,7 @@ class Index:
         >>> [found[0].word for found in words.search_many([[1, 1, 1], [-1, 0, 0]], k=1)]
         ['king', 'apple']
         """
-        _, selection = self._resolve((), k, options)
+        selection = self._selection(k, options)
         items = arguments.each(vectors, self._direction)
         valid = [item for item in items if not isinstance(item, NearwordError)]
         matrix = np.array(valid, np.float32).reshape(len(valid), self.version_info.dimension)
@@ -457,7 +367,7 @@ class Index:
         >>> [best.word for (best,) in words.neighbours_many(["king", "queen"], k=1)]
         ['man', 'woman']
         """
-        _, selection = self._resolve((), k, options)
+        selection = self._selection(k, options)
 
         def answer(rows: Rows) -> Any:  # a word always has a direction
             return self._ranker.nearest_many(Queries(rows, scoring.WORD_WEIGHTS), selection)
@@ -481,8 +391,11 @@ class Index:
         ['queen', 'woman']
         """
         method = arguments.method(method)
-        _, selection = self._resolve((), k, options)
+        selection = self._selection(k, options)
         return self._batch(triples, 3, lambda rows: self._analogies(rows, method, selection))
+
+    def _selection(self, k: int, options: RankingOptions) -> Selection:
+        return self._resolve((), k, options)[1]
 
     def _resolve(
         self, words: Sequence[str], k: int, options: RankingOptions
@@ -530,28 +443,6 @@ class Index:
                 f"the vector has {len(query)} values, and the index {self.version_info.dimension}"
             )
         return scoring.direction(query)
-
-    def _known_rows(self, texts: list[str]) -> list[int]:
-        """The rows of the texts' known words, or an error if a text has none."""
-        rows, unknown = [], []
-        for text in texts:
-            tokens = self._text.read(text)
-            known = [row for _, row in tokens if row >= 0]
-            rows += known
-            if not known:
-                unknown += [word for word, _ in tokens] or [text[:100]]
-        if unknown:
-            raise self._vocabulary.unknown(unknown, [-1] * len(unknown))
-        return rows
-
-    def _lookups(self, found: list[tuple[str, int]]) -> list[Lookup]:
-        unknown = list(dict.fromkeys(word for word, row in found if row < 0))
-        close = {w: self._vocabulary.close_to(w) for w in unknown[:_LOOKUPS_WITH_SUGGESTIONS]}
-        stored = iter(self._vocabulary.words(row for _, row in found if row >= 0))
-        return [
-            Lookup(word, next(stored) if row >= 0 else None, list(close.get(word, ())))
-            for word, row in found
-        ]
 
     def _vectors(self, rows: Sequence[int] | Rows, unit: bool) -> NDArray[np.float32]:
         rows = np.asarray(rows, np.intp)

@@ -1,0 +1,143 @@
+"""The queries of `Index` that read free text or suggest spellings."""
+
+import operator
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable
+from typing import Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearword import arguments
+from nearword.arguments import RankingOptions
+from nearword.index.search import scoring
+from nearword.index.search.ranker import Ranker
+from nearword.index.search.selection import Selection
+from nearword.index.storage.vocabulary import Vocabulary
+from nearword.index.storage.word_sets import WordSets
+from nearword.index.text.model import TextModel
+from nearword.results import Lookup, Neighbour
+
+_LOOKUPS_WITH_SUGGESTIONS = 10  # each takes about a millisecond
+
+
+class TextQueries(ABC):
+    """A base of `Index`, whose docstring makes the index that these examples use."""
+
+    _vocabulary: Vocabulary
+    _text: TextModel
+    _ranker: Ranker
+    sets: WordSets
+
+    @abstractmethod
+    def _selection(self, k: int, options: RankingOptions) -> Selection: ...
+
+    def lookup(self, words: Iterable[str]) -> list[Lookup]:
+        """For each word, the stored word that it finds, or None and suggestions.
+
+        >>> words.lookup(["King", "quen"])[1]
+        Lookup(word='quen', stored=None, suggestions=['queen'])
+        """
+        find = self._vocabulary.find
+        return self._lookups([(word, find(word)) for word in arguments.items(words, "words")])
+
+    def tokens(self, text: str) -> list[Lookup]:
+        """How a text is read: each word or phrase, known or not. Unknown ones are passed over.
+
+        >>> [token.stored for token in words.tokens("The King, a man.")]
+        [None, 'king', None, 'man']
+        """
+        return self._lookups(self._text.read(arguments.text(text)))
+
+    def embed(self, texts: Iterable[str]) -> NDArray[np.float32]:
+        """One unit vector for each text, for comparing texts with texts, but not with words.
+
+        It is the sum of the words' vectors, whitened and weighted as docs/text.md describes.
+
+        Raises `UnknownWordError` if a text has no known word.
+
+        >>> words.embed(["a king", "an apple"]).shape
+        (2, 3)
+        """
+        checked = list(map(arguments.text, arguments.items(texts, "texts")))
+        vectors, valid = self._text.embed(checked)
+        if not valid.all():
+            self._known_rows([checked[at] for at in np.flatnonzero(~valid).tolist()])
+            raise scoring.no_direction()
+        return vectors.astype(np.float32, copy=False)
+
+    def text_similarity(self, a: str, b: str) -> float:
+        """The cosine of the `embed` vectors of two texts.
+
+        Raises `UnknownWordError` if a text has no known word.
+
+        >>> round(words.text_similarity("the king", "A King!"), 4)
+        1.0
+        """
+        return scoring.cosine(*self.embed((a, b)))
+
+    def search_text(
+        self, text: str, k: int = 10, **options: Unpack[RankingOptions]
+    ) -> list[Neighbour]:
+        """Rank by cosine with the frequency-weighted sum of a text's u(w), leaving its words out.
+
+        Raises `UnknownWordError` if the text has no known word, or a word of a filter is unknown.
+
+        >>> words.search_text("the king and the woman", k=1)[0].word
+        'queen'
+        """
+        counts = Counter(self._known_rows([arguments.text(text)]))
+        rows = list(counts)
+        weights = list(map(operator.mul, counts.values(), self._text.weights(rows)))
+        selection = self._selection(k, options)
+        return self._ranker.nearest(rows, scoring.relative(weights), None, selection)
+
+    def match(self, text: str, set_name: str, k: int = 10) -> list[Neighbour]:
+        """The k lines of a word set with the highest `text_similarity` to a text.
+
+        Lines with no known word are passed over. Raises `UnknownWordError` if the text has no known
+        word, and `InvalidQueryError` if there is no such set.
+
+        >>> from nearword.index_builder import add_set
+        >>> _ = add_set("royals", "labels", ["An Apple", "Royal Queen"])
+        >>> words.match("long live the queen", "labels", k=1)[0].word
+        'Royal Queen'
+        """
+        name, k = arguments.set_name(set_name, "set_name"), arguments.count(k, "k")
+        return self.sets.match(self.embed((text,))[0], name, k)
+
+    def unknown_lines(self, set_name: str) -> list[str]:
+        """The lines of a word set that `among_set` and `exclude_set` pass over.
+
+        Raises `InvalidQueryError` if there is no such set.
+
+        >>> from nearword.index_builder import add_set
+        >>> _ = add_set("royals", "fruit", ["Apple", "pear"])
+        >>> words.unknown_lines("fruit")
+        ['pear']
+        """
+        found = self.sets.get(arguments.set_name(set_name, "set_name"))
+        return found.content.lines.take(found.unknown)
+
+    def _known_rows(self, texts: list[str]) -> list[int]:
+        """The rows of the texts' known words, or an error if a text has none."""
+        rows, unknown = [], []
+        for text in texts:
+            tokens = self._text.read(text)
+            known = [row for _, row in tokens if row >= 0]
+            rows += known
+            if not known:
+                unknown += [word for word, _ in tokens] or [text[:100]]
+        if unknown:
+            raise self._vocabulary.unknown(unknown, [-1] * len(unknown))
+        return rows
+
+    def _lookups(self, found: list[tuple[str, int]]) -> list[Lookup]:
+        unknown = list(dict.fromkeys(word for word, row in found if row < 0))
+        close = {w: self._vocabulary.close_to(w) for w in unknown[:_LOOKUPS_WITH_SUGGESTIONS]}
+        stored = iter(self._vocabulary.words(row for _, row in found if row >= 0))
+        return [
+            Lookup(word, next(stored) if row >= 0 else None, list(close.get(word, ())))
+            for word, row in found
+        ]
