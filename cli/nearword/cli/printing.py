@@ -52,6 +52,7 @@ def show_info(info: Info, as_json: bool) -> None:
         "build id": info.build_id,
         "source": info.source,
         "kind": f"{info.kind} ({info.factory})",
+        **({"subwords": info.subwords} if info.subwords else {}),
         "stored lists": f"{info.stored_lists:,}",
         "text weights": _WEIGHTS[info.frequencies],
         **{

@@ -60,6 +60,8 @@ class Info:
     """The word sets of the index folder, by name."""
     build_id: str = ""
     """Differs between any two versions that can answer differently, whatever their numbers."""
+    subwords: str = ""
+    """What gives a word that is not stored a vector: `fasttext`, `tokenizer`, or nothing."""
 
 
 _NEIGHBOURS = repeat(Neighbour)

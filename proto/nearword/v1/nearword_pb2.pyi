@@ -74,7 +74,7 @@ class GetInfoRequest(_message.Message):
     def __init__(self, index: _Optional[str] = ...) -> None: ...
 
 class GetInfoResponse(_message.Message):
-    __slots__ = ("size", "dimension", "kind", "factory", "recall", "stored_lists", "source", "fingerprint", "frequencies", "sets", "build_id", "index", "version")
+    __slots__ = ("size", "dimension", "kind", "factory", "recall", "stored_lists", "source", "fingerprint", "frequencies", "sets", "build_id", "subwords", "index", "version")
     class RecallEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -100,6 +100,7 @@ class GetInfoResponse(_message.Message):
     FREQUENCIES_FIELD_NUMBER: _ClassVar[int]
     SETS_FIELD_NUMBER: _ClassVar[int]
     BUILD_ID_FIELD_NUMBER: _ClassVar[int]
+    SUBWORDS_FIELD_NUMBER: _ClassVar[int]
     INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     size: int
@@ -113,9 +114,10 @@ class GetInfoResponse(_message.Message):
     frequencies: str
     sets: _containers.MessageMap[str, SetInfo]
     build_id: str
+    subwords: str
     index: str
     version: int
-    def __init__(self, size: _Optional[int] = ..., dimension: _Optional[int] = ..., kind: _Optional[str] = ..., factory: _Optional[str] = ..., recall: _Optional[_Mapping[str, float]] = ..., stored_lists: _Optional[int] = ..., source: _Optional[str] = ..., fingerprint: _Optional[str] = ..., frequencies: _Optional[str] = ..., sets: _Optional[_Mapping[str, SetInfo]] = ..., build_id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+    def __init__(self, size: _Optional[int] = ..., dimension: _Optional[int] = ..., kind: _Optional[str] = ..., factory: _Optional[str] = ..., recall: _Optional[_Mapping[str, float]] = ..., stored_lists: _Optional[int] = ..., source: _Optional[str] = ..., fingerprint: _Optional[str] = ..., frequencies: _Optional[str] = ..., sets: _Optional[_Mapping[str, SetInfo]] = ..., build_id: _Optional[str] = ..., subwords: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class SetInfo(_message.Message):
     __slots__ = ("lines", "known")

@@ -17,7 +17,12 @@ from nearword.errors import InvalidIndexError
 from nearword.index.storage import word_order
 from nearword.results import Info
 
-FORMAT = 2
+FORMAT = 3
+"""The newest. Only a version with subwords is written in it, so that 0.2.0 reads all others."""
+_FORMAT_WITHOUT_SUBWORDS = 2
+SUBWORD_KINDS = ("fasttext", "tokenizer")
+SUBWORD_FILES = "subword-"
+"""How the name of every file of a version's subwords starts."""
 # Neighbours in a stored list: the default k.
 LIST_LENGTH = 10
 # Far above any corpus, and low enough that sums of counts stay finite.
@@ -61,17 +66,20 @@ class Manifest:
     code_error: float | None = None
     graph: dict[str, Any] | None = None
     """`graph.py` reads and writes this part."""
+    subwords: dict[str, Any] | None = None
+    """The `kind` of subwords, and that kind's settings."""
     options: dict[str, Any] = field(default_factory=dict)
     """The arguments of the build."""
     checksums: dict[str, str] = field(default_factory=dict)
-    format: int = FORMAT
+    format: int = _FORMAT_WITHOUT_SUBWORDS
     frequencies: str = field(default="none", init=False, compare=False)
     """Not stored: `Version.frequencies` tells it from the files, whichever release built them."""
 
     def write(self, path: Path) -> None:
         values = asdict(self)
         del values["format"], values["frequencies"]
-        content = {"format": self.format, **values, "checksum": _checksum_of(values)}
+        number = FORMAT if self.subwords else self.format
+        content = {"format": number, **values, "checksum": _checksum_of(values)}
         (path / MANIFEST).write_text(json.dumps(content, indent=2) + "\n")
 
     @classmethod
@@ -103,6 +111,7 @@ class Manifest:
             and type(self.common_lists) is int
             and 0 <= self.common_lists <= self.size
             and 0 <= (self.code_error or 0) < math.inf
+            and (self.subwords is None or self.subwords["kind"] in SUBWORD_KINDS)
             and {WORDS, OFFSETS, VECTORS, LENGTHS} <= self.checksums.keys()
             and all(Path(name).name == name for name in self.checksums)
         )
@@ -120,7 +129,8 @@ class Manifest:
             source=self.source,
             fingerprint=_checksum_of(content),
             frequencies=self.frequencies,
-            build_id=_checksum_of([self.checksums, self.graph])[:BUILD_ID_DIGITS],
+            build_id=_checksum_of([self.checksums, self.graph, self.subwords])[:BUILD_ID_DIGITS],
+            subwords=self.subwords["kind"] if self.subwords else "",
         )
 
 
