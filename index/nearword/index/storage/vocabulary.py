@@ -126,10 +126,11 @@ class Vocabulary:
         unknown = list(dict.fromkeys(missing))
         return UnknownWordError(unknown, partial(self._suggest, unknown), self._examples)
 
-    def close_to(self, word: str) -> list[str]:
+    def close_to(self, word: str, among: Rows | None = None) -> list[str]:
         """Known words that may have been meant: in another case or decorated, else a slip away.
 
-        Within each kind the earliest, so usually the commonest, come first.
+        Within each kind the earliest, so usually the commonest, come first. `among`, which is sorted,
+        has the only rows to suggest.
         """
         cased = spelling.other_cases(word)
         cased |= {before + text + after for before, after in self._decorations for text in cased}
@@ -139,6 +140,8 @@ class Vocabulary:
                 unicodedata.normalize("NFD", text) for text in guesses if not text.isascii()
             }
             rows += sorted({self.find(guess, as_typed=True) for guess in guesses} - {-1, *rows})
+        if among is not None:
+            rows = [row for row in rows if row in among]
         return self.words(rows[:_SUGGESTIONS])
 
     def _find_folded(self, word: str) -> int:
