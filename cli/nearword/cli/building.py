@@ -31,6 +31,13 @@ def _count_or_all(text: str) -> int | str:
     help="Lines of a word and its count, which weight the words of a text.",
 )
 @click.option(
+    "--no-subwords",
+    "subwords",
+    flag_value=False,
+    default=True,
+    help="Leave out a model's subwords, so that unknown words are errors.",
+)
+@click.option(
     "--stored-lists",
     type=_count_or_all,
     metavar="N|all",
@@ -50,7 +57,8 @@ def build(source: str, index: Path, as_json: bool, **settings: Any) -> None:
 
     SOURCE is a file, an http(s) address, or - for standard input. It holds GloVe, word2vec,
     fastText .vec, TSV, CSV or JSON Lines, plain or compressed; Parquet or Arrow; or, with --words,
-    .npy, .npz, safetensors or a bare matrix of text.
+    .npy, .npz, safetensors or a bare matrix of text. A fastText .bin model is read with its
+    subwords, which give unknown words a vector.
 
     It may also be an index folder, or the name of a set to download: glove.6B.{50,100,200,300}d,
     glove.twitter.27B.{25,50,100,200}d, glove.42B.300d, glove.840B.300d,

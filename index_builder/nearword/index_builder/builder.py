@@ -36,6 +36,7 @@ def build(
     word_column: str | None = None,
     vector_columns: str | None = None,
     counts: str | os.PathLike[str] | None = None,
+    subwords: bool = True,
     stored_lists: int | Literal["all"] | None = None,
     force: bool = False,
     extend: bool = False,
@@ -55,6 +56,9 @@ def build(
     words of a text and says which are commonest; without it, their order in the source does. An
     index that is extended, or is the source, passes its counts on.
 
+    A model's subwords are stored too, and give a vector to words that the index does not hold.
+    `subwords=False` leaves them out.
+
     `exact` builds no search structure, so every ranking scans. Otherwise the search is tuned
     until recall@10 reaches `recall` (by default 0.99), and the neighbours of the
     `stored_lists` commonest words (by default 20,000) are worked out now.
@@ -65,8 +69,8 @@ def build(
     `stage` leaves the current version as it is, and the new one waits for `promote`. `keep` is how
     many versions stay on disk, the current one included. Staged ones are counted apart.
 
-    Unless `force` is set, no version becomes current that changes the index's dimension or lacks
-    over a tenth of its words.
+    Unless `force` is set, no version becomes current that changes the index's dimension, lacks
+    over a tenth of its words, or lacks its kind of subwords.
 
     Raises `InputFileError` if the source is refused, and `BuildError` for any other failure.
 
@@ -100,6 +104,8 @@ def build(
             rows = extending.extended(root, report, chunks) if extend else chunks
             writer = Writer(staging, report, rows)
         report.log()
+        if subwords and report.model:
+            report.model.write(writer)
         if not force and not stage:
             guard.check(root, writer.so_far())
         word_counts.store(writer, root if extend else report.index_folder)

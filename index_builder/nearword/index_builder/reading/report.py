@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from nearword.errors import InputFileError
 from nearword.index.arrays import Floats, Rows
+from nearword.index_builder.models import Model
 
 MAX_DIMENSION = 16_384
 MAX_LINE_BYTES = 2**20
@@ -57,6 +58,8 @@ class Report:
     """If the source is an index, the name of what that was built from."""
     index_folder: Path | None = None
     """The source, if it is an index."""
+    model: Model | None = None
+    """What gives a vector to any string, if the source has subwords."""
     options: Options = Options()
     rows: int | None = None
     """How many rows the source holds, if that is known before they are read."""
