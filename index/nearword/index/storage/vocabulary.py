@@ -129,7 +129,7 @@ class Vocabulary:
     def close_to(self, word: str, among: Rows | None = None) -> list[str]:
         """Known words that may have been meant: in another case or decorated, else a slip away.
 
-        Within each kind the earliest, so usually the commonest, come first. `among`, which is sorted,
+        Within each kind the earliest, so usually the commonest, come first. `among`, sorted,
         has the only rows to suggest.
         """
         cased = spelling.other_cases(word)
