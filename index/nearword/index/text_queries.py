@@ -1,8 +1,6 @@
 """The queries of `Index` that read free text or suggest spellings."""
 
-import operator
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Iterable
 from typing import Unpack
 
@@ -87,11 +85,11 @@ class TextQueries(ABC):
         >>> words.search_text("the king and the woman", k=1)[0].word
         'queen'
         """
-        counts = Counter(self._known_rows([arguments.text(text)]))
-        rows = list(counts)
-        weights = list(map(operator.mul, counts.values(), self._text.weights(rows)))
-        selection = self._selection(k, options)
-        return self._ranker.nearest(rows, scoring.relative(weights), None, selection)
+        rows, vector = self._text.query(arguments.text(text))
+        if vector is None:
+            self._known_rows([text])
+            raise scoring.no_direction()
+        return self._ranker.nearest(rows, (), vector, self._selection(k, options))
 
     def match(self, text: str, set_name: str, k: int = 10) -> list[Neighbour]:
         """The k lines of a word set with the highest `text_similarity` to a text.

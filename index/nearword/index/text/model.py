@@ -73,6 +73,13 @@ class TextModel:
         weights: list[float] = self._prepared()[0].weights[list(rows)].tolist()
         return weights
 
+    def query(self, text: str) -> tuple[list[int], Floats | None]:
+        """The rows of a text's words, and the direction of their weighted sum, if it has one."""
+        reading = self._prepared()[0]
+        means, _ = self._means((text,), reading)
+        rows = list(dict.fromkeys(reading.tokeniser.known_rows(text)))
+        return rows, normalised(means)[0] if norms(means)[0] > _NEGLIGIBLE else None
+
     def embed(self, texts: Sequence[str]) -> tuple[Floats, Array]:
         """A unit vector for each text, and whether it has one. If not, its row is zero.
 
