@@ -17,6 +17,12 @@ if TYPE_CHECKING:
 _MOVED_SHOWN = 8
 _BAR = 30
 _LONGEST_PLAIN_WORD = 40
+_SUBWORDS = {
+    "same": "the same",
+    "gained": "gained, so words that are not stored get vectors",
+    "lost": "lost, so words that are not stored become errors",
+    "changed": "changed, so words that are not stored get other vectors",
+}
 _BANDS = {"all": (10, 11), "8-9": (8, 10), "5-7": (5, 8), "1-4": (1, 5), "none": (0, 1)}
 
 
@@ -31,7 +37,7 @@ _BANDS = {"all": (10, 11), "8-9": (8, 10), "5-7": (5, 8), "1-4": (1, 5), "none":
 )
 @options.as_json
 def diff(old: str, new: str | None, min_overlap: float | None, as_json: bool) -> None:
-    """Show what changes from one version to another: words, neighbours and word sets.
+    """Show what changes from one version to another: words, subwords, neighbours and word sets.
 
     OLD and NEW are each FOLDER, for its current version, or FOLDER@N. One folder alone compares
     its current version with the newest staged one or, if there is none, the previous with the
@@ -59,6 +65,8 @@ def _report(found: "Diff") -> Iterator[str]:
         yield f"  added    {_listed(found.added_examples, found.added)}"
     if found.removed:
         yield f"  removed  {_listed(found.removed_examples, found.removed)}"
+    if found.subwords in _SUBWORDS:
+        yield f"Subwords: {_SUBWORDS[found.subwords]}"
     yield ""
     yield from _neighbours(found)
     if found.moved:
@@ -76,7 +84,8 @@ def _report(found: "Diff") -> Iterator[str]:
 
 
 def _side(label: str, side: "Side") -> tuple[str, str]:
-    facts = f"{side.size:,} words of {side.dimension:,} values, from {side.source}"
+    subwords = f" and {side.subwords} subwords" if side.subwords else ""
+    facts = f"{side.size:,} words of {side.dimension:,} values{subwords}, from {side.source}"
     return f"{label}  {side.folder}@{side.version}", facts
 
 

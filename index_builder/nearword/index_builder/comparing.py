@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
 from statistics import fmean
+from typing import Literal
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -19,6 +20,8 @@ from nearword.index.storage.vocabulary import Vocabulary
 from nearword.index.text.model import TextModel
 from nearword.index_builder.progress import progress
 from nearword.results import Neighbour
+
+SubwordsChange = Literal["none", "same", "gained", "lost", "changed"]
 
 NEIGHBOURS = 10
 _EXAMPLES = 10
@@ -43,6 +46,8 @@ class Side:
     source: str
     size: int
     dimension: int
+    subwords: str
+    """Their kind, or "" if the version has none."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +93,8 @@ class Diff:
     removed: int
     added_examples: list[str]
     removed_examples: list[str]
+    subwords: SubwordsChange
+    """What becomes of the subwords, and so of the vectors of words that are not stored."""
     sample: Sample
     overlap: float
     """The mean share of its neighbours that a sampled word keeps. 0 if no word is shared."""
@@ -135,6 +142,7 @@ def diff(old: str | os.PathLike[str], new: str | os.PathLike[str] | None = None)
         removed=len(removed),
         added_examples=added[:_EXAMPLES],
         removed_examples=removed[:_EXAMPLES],
+        subwords=_subwords_change(before.version.manifest, after.version.manifest),
         sample=sample,
         overlap=round(fmean([each.overlap for each in compared] or [0]), 9),
         words_keeping=[tenths.count(kept) for kept in range(NEIGHBOURS + 1)],
@@ -148,7 +156,9 @@ class _Opened:
         self.version = storage.Version.open(root / chosen.name)
         self.index = Index(self.version, chosen.number)
         info = self.index.version_info
-        self.side = Side(str(root), info.version, info.source, info.size, info.dimension)
+        self.side = Side(
+            str(root), info.version, info.source, info.size, info.dimension, info.subwords
+        )
         self.words = self.index.vocabulary()
         """Commonest first, as far as the version tells."""
         if storage.COUNTS in self.version.files:
@@ -179,6 +189,15 @@ def _named(name: str | os.PathLike[str]) -> tuple[Path, VersionId | None]:
     if not match or os.path.isdir(name):
         return Path(name), None
     return Path(match[1]), folder.numbered_version(Path(match[1]), int(match[2]))
+
+
+def _subwords_change(old: storage.Manifest, new: storage.Manifest) -> SubwordsChange:
+    if not old.subwords:
+        return "gained" if new.subwords else "none"
+    if not new.subwords:
+        return "lost"
+    is_same = (old.subwords, old.subword_checksums()) == (new.subwords, new.subword_checksums())
+    return "same" if is_same else "changed"
 
 
 def _sampled(shared: list[str], size: int, by_frequency: bool) -> tuple[list[str], Sample]:

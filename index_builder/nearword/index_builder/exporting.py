@@ -45,6 +45,7 @@ def export(
 
     By default the format is `npy` if the file's name ends so, else word2vec text. Beside a `.npy`
     goes its word list: `NAME.words.txt`, or `NAME.words.json` if a word is not fit for a line.
+    Subwords are not written, and a warning says so.
 
     The formats `neighbours` (TSV) and `synonyms` (for Solr and Elasticsearch) hold each word's
     `neighbours(word, k, **options)` instead, and raise what that does. The words are those of the
@@ -92,7 +93,14 @@ def export(
             "to choose words or rank them, pass --format neighbours or --format synonyms"
         )
     write = _write_npy if format == "npy" else _write_word2vec
-    return write(opened, opened.vocabulary(), target, force)
+    written = write(opened, opened.vocabulary(), target, force)
+    if opened.version_info.subwords:
+        logging.getLogger("nearword").warning(
+            "%s holds only the stored words; the subwords, which give other words their vectors, "
+            "are not written",
+            target,
+        )
+    return written
 
 
 def _write_word2vec(index: Index, words: list[str], target: Path, force: bool) -> list[Path]:

@@ -26,7 +26,10 @@ def options_of(manifest: storage.Manifest) -> dict[str, Any]:
 
 
 def extended(root: Path, report: Report, chunks: Iterable[Chunk]) -> Generator[Chunk]:
-    """A replaced word keeps its place, and new words go last. The source is held in memory."""
+    """A replaced word keeps its place, and new words go last. The source is held in memory.
+
+    An index with subwords keeps them, or takes the source's. One without them gains none.
+    """
     manifest, cleaner = current_manifest(root), Cleaner(report)
     kept = []
     for chunk in chunks:
@@ -41,7 +44,8 @@ def extended(root: Path, report: Report, chunks: Iterable[Chunk]) -> Generator[C
     del kept
     report.original_name = manifest.source
 
-    for old in indexes.read(root, None, Report(str(root), place="row")):
+    earlier = Report(str(root), place="row")
+    for old in indexes.read(root, None, earlier):
         assert old.lengths is not None
         if places := [at for at, word in enumerate(old.words) if word in waiting]:
             rows = [waiting.pop(old.words[at]) for at in places]
@@ -50,5 +54,10 @@ def extended(root: Path, report: Report, chunks: Iterable[Chunk]) -> Generator[C
             old = old._replace(vectors=vectors, lengths=old_lengths)
         yield old
     report.note(f"words replaced: {len(unit) - len(waiting):,}; added: {len(waiting):,}")
+    if report.model and earlier.model:
+        report.note("its subwords take the place of the index's")
+    elif report.model:
+        report.note("its subwords are left out, since the index has none")
+    report.model = earlier.model and (report.model or earlier.model)
     if rows := list(waiting.values()):
         yield Chunk(list(waiting), unit[rows], np.array(rows) + 1, lengths[rows])

@@ -9,11 +9,12 @@ from nearword.index.storage import folder, history
 from nearword.index.storage.vocabulary import Vocabulary
 
 _EXAMPLES = 5
+_IF_MEANT = "; if that is meant, pass --force (in Python, force=True)"
 _WORDS_PER_STEP = 4096
 
 
 def check(root: Path, new: storage.Version) -> None:
-    """Require the dimension of the version in service, and nine tenths of its words."""
+    """Require the dimension, the kind of subwords and nine tenths of the words now in service."""
     old = _in_service(root)
     if old is None:
         return
@@ -25,8 +26,12 @@ def check(root: Path, new: storage.Version) -> None:
         loss = f", and lacks {lost:,} of the current words, such as {named}" if too_many else ""
         raise BuildError(
             f"{root} holds {before.size:,} words of {before.dimension:,} values; the new version "
-            f"has {after.size:,} words of {after.dimension:,} values{loss}"
-            "; if that is meant, pass --force (in Python, force=True)"
+            f"has {after.size:,} words of {after.dimension:,} values{loss}{_IF_MEANT}"
+        )
+    if before.subwords and (kind := before.subwords["kind"]) != (after.subwords or {}).get("kind"):
+        raise BuildError(
+            f"{root} has {kind} subwords, which give unknown words their vectors, "
+            f"and the new version does not{_IF_MEANT}"
         )
 
 

@@ -116,6 +116,10 @@ class Manifest:
             and all(Path(name).name == name for name in self.checksums)
         )
 
+    def subword_checksums(self) -> dict[str, str]:
+        names = (name for name in self.checksums if name.startswith(SUBWORD_FILES))
+        return {name: self.checksums[name] for name in names}
+
     def info(self, version: int) -> Info:
         content = [self.checksums[name] for name in (WORDS, OFFSETS, VECTORS, LENGTHS)]
         return Info(

@@ -7,6 +7,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nearword.index_builder.models import fasttext
 from nearword.index_builder.reading import word_lists
 from nearword.index_builder.reading.report import Chunk, Report, rows_per_chunk
 
@@ -26,6 +27,8 @@ def read(source: InMemory, report: Report) -> Generator[Chunk]:
     if isinstance(source, Mapping):
         return _from_mapping(source, report)
     if isinstance(source, KeyedVectors):
+        if isinstance(source, fasttext.FastTextKeyedVectors):
+            report.model = fasttext.from_gensim(source, report)
         return _from_array(source.index_to_key, source.vectors, report)
     if isinstance(source, tuple | list) and len(source) == 2 and isinstance(source[0], Iterable):
         return _from_array(source[0], source[1], report)

@@ -8,12 +8,12 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import IO
 
+from nearword.index_builder.models import fasttext
 from nearword.index_builder.reading import binary, encodings, layout, matrices, opening
 from nearword.index_builder.reading.report import Chunk, Report
 
 _OTHER_FILES = {
     rb"\s*\Z": "the file is empty",
-    rb"\xba\x16\x4f\x2f": "this is a fastText model; use the .vec file that is published beside it",
     rb"version https://git-lfs": "this is a Git LFS pointer, not the data; run `git lfs pull`",
     # Unless numbers follow, in which case the tag is a word.
     rb"\s*<(?i:!doctype\s+html|html\b|head>|\?xml)(?!\S*[ \t,;]+[-+.0-9])": (
@@ -85,6 +85,8 @@ def _seeking_reader(head: bytes) -> Callable[[IO[bytes], Report], Iterator[Chunk
         return matrices.read_npy
     if opening.SAFETENSORS.match(head):
         return matrices.read_safetensors
+    if fasttext.SIGNATURE.match(head):
+        return fasttext.read
     if _PARQUET.match(head) or _ARROW.match(head):
         from nearword.index_builder.reading import records  # Arrow is slow to import
 

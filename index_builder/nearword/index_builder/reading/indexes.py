@@ -10,6 +10,7 @@ from nearword.errors import InvalidIndexError
 from nearword.index import storage
 from nearword.index.arrays import norms
 from nearword.index.storage import folder, vocabulary
+from nearword.index_builder.models.stored import StoredModel
 from nearword.index_builder.progress import progress
 from nearword.index_builder.reading.report import Chunk, Report, rows_per_chunk
 
@@ -19,6 +20,7 @@ _UNIT_TOLERANCE = 1e-3
 def read(root: Path, limit: int | None, report: Report) -> Generator[Chunk]:
     version = _current(root, report)
     report.original_name, report.index_folder = version.manifest.source, root
+    report.model = StoredModel(version) if version.manifest.subwords else None
     size, dimension = version.manifest.size, version.manifest.dimension
     report.check_dimension(dimension)
     text, offsets = version.files[storage.WORDS], version.array(storage.OFFSETS, size + 1)
