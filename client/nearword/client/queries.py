@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearword import arguments
-from nearword.arguments import Method, RankingOptions, Term
+from nearword.arguments import Method, RankingOptions, Term, Word
 from nearword.client.calls import ROUNDS, Calls
 from nearword.client.decorator import query
 from nearword.errors import NearwordError, UnknownWordError
@@ -56,7 +56,7 @@ class Queries:
         return {info.index: wire.unpack_info(info) for info in response.indexes}
 
     @query
-    async def contains(self, word: str) -> bool:
+    async def contains(self, word: Word) -> bool:
         """Whether queries accept this word.
 
         Raises `InvalidQueryError` for a word that is not text.
@@ -86,7 +86,7 @@ class Queries:
         raise self._calls.unsettled()
 
     @query
-    async def vectors(self, words: Iterable[str], unit: bool = False) -> NDArray[np.float32]:
+    async def vectors(self, words: Iterable[Word], unit: bool = False) -> NDArray[np.float32]:
         """The vector of each word, as the rows of an array.
 
         Raises `UnknownWordError` for unknown words, and `InvalidQueryError` for a word that is not
@@ -114,7 +114,7 @@ class Queries:
         return np.concatenate(found)
 
     @query
-    async def similarity(self, a: str, b: str) -> float:
+    async def similarity(self, a: Word, b: Word) -> float:
         """The cosine of two words.
 
         Raises `UnknownWordError` for unknown words, and `InvalidQueryError` for a word that is not
@@ -124,7 +124,7 @@ class Queries:
         return float((await self._calls.call("GetSimilarity", request)).score)
 
     @query
-    async def offset_similarity(self, first: Sequence[str], second: Sequence[str]) -> float:
+    async def offset_similarity(self, first: Sequence[Word], second: Sequence[Word]) -> float:
         """For pairs (a, b) and (c, d), the cosine of a - b with c - d.
 
         Raises `UnknownWordError` for unknown words, and `InvalidQueryError` for a pair whose two
@@ -135,7 +135,7 @@ class Queries:
         return float((await self._calls.call("GetOffsetSimilarity", request)).score)
 
     @query
-    async def set_similarity(self, words: Iterable[str], others: Iterable[str]) -> float:
+    async def set_similarity(self, words: Iterable[Word], others: Iterable[Word]) -> float:
         """The cosine of the mean vectors of two sets of words.
 
         Raises `UnknownWordError` for unknown words, and `InvalidQueryError` for an empty set.
@@ -146,7 +146,7 @@ class Queries:
         return float((await self._calls.call("GetSetSimilarity", request)).score)
 
     @query
-    async def odd_one_out(self, words: Iterable[str]) -> str:
+    async def odd_one_out(self, words: Iterable[Word]) -> str:
         """The word, as typed, that is least like the rest.
 
         Raises `UnknownWordError` for unknown words, and `InvalidQueryError` for fewer than three
@@ -156,7 +156,7 @@ class Queries:
         return str((await self._calls.call("FindOddOneOut", request)).word)
 
     @query
-    async def rank(self, a: str, b: str, **options: Unpack[RankingOptions]) -> int:
+    async def rank(self, a: Word, b: Word, **options: Unpack[RankingOptions]) -> int:
         """1 + the number of other words strictly closer to a than b is.
 
         Raises `UnknownWordError` for unknown words, and `InvalidQueryError` for a word that is not
@@ -168,7 +168,7 @@ class Queries:
 
     @query
     async def neighbours(
-        self, word: str, k: int = 10, **options: Unpack[RankingOptions]
+        self, word: Word, k: int = 10, **options: Unpack[RankingOptions]
     ) -> list[Neighbour]:
         """Rank by cosine with the word, leaving it out.
 
@@ -181,9 +181,9 @@ class Queries:
     @query
     async def analogy(
         self,
-        a: str,
-        b: str,
-        c: str,
+        a: Word,
+        b: Word,
+        c: Word,
         k: int = 10,
         method: Method = "add",
         **options: Unpack[RankingOptions],
@@ -205,7 +205,7 @@ class Queries:
     @query
     async def most_similar(
         self,
-        positive: str | Iterable[Term],
+        positive: Word | Iterable[Term],
         negative: str | Iterable[Term] = (),
         k: int = 10,
         **options: Unpack[RankingOptions],
@@ -237,7 +237,7 @@ class Queries:
 
     @query
     async def vectors_many(
-        self, words: Iterable[str], unit: bool = False
+        self, words: Iterable[Word], unit: bool = False
     ) -> list[NDArray[np.float32] | NearwordError]:
         """`vectors`, one array for each word. An item that failed is its error.
 
@@ -246,7 +246,7 @@ class Queries:
         return await self._vectors_many(words, unit)
 
     @query
-    async def similarity_many(self, pairs: Iterable[Sequence[str]]) -> list[float | NearwordError]:
+    async def similarity_many(self, pairs: Iterable[Sequence[Word]]) -> list[float | NearwordError]:
         """`similarity` of each pair. An item that failed is its error.
 
         Raises `InvalidQueryError` if given one string in place of a list.
@@ -261,7 +261,7 @@ class Queries:
 
     @query
     async def neighbours_many(
-        self, words: Iterable[str], k: int = 10, **options: Unpack[RankingOptions]
+        self, words: Iterable[Word], k: int = 10, **options: Unpack[RankingOptions]
     ) -> list[list[Neighbour] | NearwordError]:
         """`neighbours` of each word. An item that failed is its error.
 
@@ -281,7 +281,7 @@ class Queries:
     @query
     async def analogy_many(
         self,
-        triples: Iterable[Sequence[str]],
+        triples: Iterable[Sequence[Word]],
         k: int = 10,
         method: Method = "add",
         **options: Unpack[RankingOptions],
@@ -403,7 +403,7 @@ class Queries:
     async def _info(self) -> Info:
         return wire.unpack_info(await self._calls.call("GetInfo", pb.GetInfoRequest()))
 
-    async def _vectors_many(self, words: Iterable[str], unit: bool) -> list[Any]:
+    async def _vectors_many(self, words: Iterable[Word], unit: bool) -> list[Any]:
         items = arguments.each(words, arguments.word)
         return await self._batch(
             "GetVectors",
@@ -452,7 +452,7 @@ def _selection(k: int, options: RankingOptions) -> dict[str, Any]:
     return selection
 
 
-def _terms(terms: str | Iterable[Term], name: str) -> list[pb.Term]:
+def _terms(terms: Word | Iterable[Term], name: str) -> list[pb.Term]:
     weighted = zip(*arguments.terms(terms, name), strict=True)
     return [pb.Term(word=arguments.word(word), weight=weight) for word, weight in weighted]
 

@@ -3,10 +3,11 @@
 The unit is bytes scanned: one core gets through about 30 million of them in a millisecond.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
+from nearword.index.resolver import Resolver
 from nearword.index.search.graph import Shape
 from nearword.index.search.ranker import Ranker
 from nearword.index.search.selection import RowFilter, Selection
@@ -17,12 +18,17 @@ from nearword.index.text.model import TextModel
 SLOW = 2**40
 """For a query that reads from disk, guesses spellings, or first has to prepare something."""
 
+# A character starts four of fastText's n-grams. Each is a row from anywhere in the table, which is
+# counted as four rows of a scan. A judgement.
+_ROWS_PER_CHARACTER = 16
+
 
 class Costs:
-    """The estimates for one index. They look up no words, and never touch the disk."""
+    """The estimates for one index. They look up words only if it has subwords, and read no set."""
 
-    def __init__(self, ranker: Ranker, sets: WordSets, text: TextModel) -> None:
+    def __init__(self, ranker: Ranker, resolver: Resolver, sets: WordSets, text: TextModel) -> None:
         self._size, self._sets, self._text = len(ranker.unit), sets, text
+        self._resolver, self._row_bytes = resolver, ranker.unit.strides[0]
 
         @lru_cache(maxsize=256)
         def of_ranking(shape: Shape | None, k: int, rows: int) -> int:
@@ -33,9 +39,22 @@ class Costs:
         self._of_ranking = of_ranking
 
     def of_rankings(
-        self, count: int, shape: Shape | None, k: int, options: Mapping[str, Any]
+        self,
+        count: int,
+        shape: Shape | None,
+        k: int,
+        options: Mapping[str, Any],
+        words: Iterable[str] = (),
     ) -> int:
-        """The work of `count` rankings. A `shape` of None is for a formula that always scans."""
+        """The work of `count` rankings. A `shape` of None is for a formula that always scans.
+
+        `words` are the inputs of all of them.
+        """
+        if composed := self._resolver.would_compose(words):
+            composing = sum(map(len, composed)) * _ROWS_PER_CHARACTER * self._row_bytes
+            if shape is None:  # such a formula reads the float32 vectors, and not the codes
+                return composing + count * (self._size * self._row_bytes + of_naming(k))
+            return composing + self.of_rankings(count, "vector", k, options)
         if not options:
             return count * self._of_ranking(shape, k, self._size)
         rows = min(self._size, options.get("within_first") or self._size)

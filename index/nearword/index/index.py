@@ -13,17 +13,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearword import arguments
-from nearword.arguments import Method, RankingOptions, Term
-from nearword.errors import InvalidIndexError, InvalidQueryError, NearwordError, UnknownWordError
+from nearword.arguments import Method, RankingOptions, Term, Word
+from nearword.errors import InvalidIndexError, InvalidQueryError, NearwordError
 from nearword.index import storage
 from nearword.index.arrays import Floats, Rows
 from nearword.index.cost import Costs
+from nearword.index.resolver import Found, Resolver
 from nearword.index.search import codes, scoring
 from nearword.index.search.ranker import Ranker
 from nearword.index.search.selection import Queries, RowFilter, Selection, row_set
+from nearword.index.search.table import Table
 from nearword.index.storage import folder
 from nearword.index.storage.vocabulary import Vocabulary
 from nearword.index.storage.word_sets import WordSets
+from nearword.index.text import subwords
 from nearword.index.text.model import TextModel
 from nearword.index.text_queries import TextQueries
 from nearword.results import Info, Neighbour
@@ -36,6 +39,9 @@ class Index(TextQueries):
 
     u(w) is a word's unit vector, and r(w) its vector as the source file gave it. A ranking is a
     list of `Neighbour`, best first; `nearword.arguments.RankingOptions` lists its options.
+
+    An integer stands for the word that is its digits. On an index with subwords, a word that is not
+    stored has the vector that the model composes for it, and is unknown only if there is none.
 
     A query raises `InvalidQueryError` for an argument of the wrong type or out of range, besides
     what its own docstring lists. Every error is in `nearword.errors`.
@@ -52,14 +58,15 @@ class Index(TextQueries):
     def __init__(self, version: storage.Version, number: int) -> None:
         self._vocabulary = Vocabulary(version, compiled=version.manifest.code_error is not None)
         self._ranker = Ranker(version, self._vocabulary)
-        self._unit, self._lengths = self._ranker.unit, self._ranker.lengths
+        self._subwords = subwords.read(version)
+        self._resolver = Resolver(self._vocabulary, self._ranker.table, self._subwords)
         self._path = version.path.absolute()
         self._text = TextModel(version, self._vocabulary)
         self.version_info = version.manifest.info(number)
         """`info` without the word sets, which it may have to read from disk."""
         self.sets = WordSets(self._path.parent, self._vocabulary, self._text, self.version_info)
         """The word sets, for a server to prepare ahead of its calls."""
-        self.costs = Costs(self._ranker, self.sets, self._text)
+        self.costs = Costs(self._ranker, self._resolver, self.sets, self._text)
         """How long queries will take, for a server to plan by."""
         had_search = self.version_info.recall or self.version_info.size > codes.SMALL_VOCABULARY
         if version.manifest.format == 1 and had_search:
@@ -103,7 +110,7 @@ class Index(TextQueries):
         """Pickled as the path of its version, which must be there when it is unpickled."""
         return _reopened, (self._path, self.version_info.version, self.version_info.fingerprint)
 
-    def stored_spelling(self, word: str) -> str | None:
+    def stored_spelling(self, word: Word) -> str | None:
         """The word of the vocabulary that this one is looked up as, if any.
 
         A word is tried as typed, in either Unicode form, with straight apostrophes, and then in
@@ -112,7 +119,7 @@ class Index(TextQueries):
         >>> words.stored_spelling("King"), words.stored_spelling("pear")
         ('king', None)
         """
-        row = self._vocabulary.find(word)
+        row = self._vocabulary.find(arguments.word(word))
         return None if row < 0 else self._vocabulary.words((row,))[0]
 
     def info(self) -> Info:
@@ -124,13 +131,13 @@ class Index(TextQueries):
         """
         return replace(self.version_info, sets=self.sets.info())
 
-    def contains(self, word: str) -> bool:
+    def contains(self, word: Word) -> bool:
         """Whether queries accept this word.
 
         >>> words.contains("King"), "pear" in words
         (True, False)
         """
-        return self._vocabulary.find(word) >= 0
+        return self._resolver.accepts(word)
 
     __contains__ = contains
 
@@ -142,7 +149,7 @@ class Index(TextQueries):
         """
         return self._vocabulary.words(arguments.span(start, stop, self.version_info.size))
 
-    def vectors(self, words: Iterable[str], unit: bool = False) -> NDArray[np.float32]:
+    def vectors(self, words: Iterable[Word], unit: bool = False) -> NDArray[np.float32]:
         """r(w) of each word, or u(w), as the rows of an array.
 
         Raises `UnknownWordError` if a word is unknown.
@@ -152,9 +159,9 @@ class Index(TextQueries):
         >>> words.vectors(["apple"], unit=True).tolist()
         [[-1.0, 0.0, 0.0]]
         """
-        return self._vectors(self._vocabulary.many_rows(arguments.items(words, "words")), unit)
+        return _vectors(*self._resolver.resolve(arguments.items(words, "words")), unit)
 
-    def similarity(self, a: str, b: str) -> float:
+    def similarity(self, a: Word, b: Word) -> float:
         """The cosine of two words, u(a)·u(b), from -1 to 1.
 
         Raises `UnknownWordError` if a word is unknown.
@@ -162,10 +169,10 @@ class Index(TextQueries):
         >>> round(words.similarity("man", "king"), 2)
         0.82
         """
-        first, second = self._vocabulary.rows((a, b))
-        return scoring.cosine(self._unit[first], self._unit[second])
+        (first, second), table = self._resolver.resolve((a, b))
+        return scoring.cosine(table.unit(first), table.unit(second))
 
-    def offset_similarity(self, first: Sequence[str], second: Sequence[str]) -> float:
+    def offset_similarity(self, first: Sequence[Word], second: Sequence[Word]) -> float:
         """For pairs (a, b) and (c, d), the cosine of r(a) - r(b) with r(c) - r(d).
 
         Raises `UnknownWordError` if a word is unknown, and `InvalidQueryError` if the two words of
@@ -174,12 +181,12 @@ class Index(TextQueries):
         >>> round(words.offset_similarity(("man", "woman"), ("king", "queen")), 2)
         1.0
         """
-        rows = self._vocabulary.rows(arguments.group(first, 2) + arguments.group(second, 2))
+        rows, table = self._resolver.resolve(arguments.group(first, 2) + arguments.group(second, 2))
         return scoring.cosine(
-            self._sum(rows[:2], subtract=True), self._sum(rows[2:], subtract=True)
+            _sum(rows[:2], table, subtract=True), _sum(rows[2:], table, subtract=True)
         )
 
-    def set_similarity(self, words: Iterable[str], others: Iterable[str]) -> float:
+    def set_similarity(self, words: Iterable[Word], others: Iterable[Word]) -> float:
         """The cosine of the mean r(w) of one set of words with that of another.
 
         Raises `UnknownWordError` if a word is unknown, and `InvalidQueryError` if a set is empty or
@@ -191,10 +198,10 @@ class Index(TextQueries):
         words, others = arguments.items(words, "words"), arguments.items(others, "others")
         if not words or not others:
             raise InvalidQueryError("each set needs at least one word")
-        rows = self._vocabulary.rows(words + others)
-        return scoring.cosine(self._sum(rows[: len(words)]), self._sum(rows[len(words) :]))
+        rows, table = self._resolver.resolve(words + others)
+        return scoring.cosine(_sum(rows[: len(words)], table), _sum(rows[len(words) :], table))
 
-    def odd_one_out(self, words: Iterable[str]) -> str:
+    def odd_one_out(self, words: Iterable[Word]) -> str:
         """The word, as typed, with the lowest cosine to the mean of u.
 
         Raises `UnknownWordError` if a word is unknown, and `InvalidQueryError` if there are fewer
@@ -206,11 +213,12 @@ class Index(TextQueries):
         words = arguments.items(words, "words")
         if len(words) < 3:
             raise InvalidQueryError("an odd one out needs at least three words")
-        units = self._unit.take(self._vocabulary.many_rows(words), axis=0)
+        rows, table = self._resolver.resolve(words)
+        units = table.units(rows)
         mean = scoring.direction(units.sum(axis=0), len(words))
-        return words[int(units.dot(mean).argmin())]
+        return arguments.word(words[int(units.dot(mean).argmin())])
 
-    def rank(self, a: str, b: str, **options: Unpack[RankingOptions]) -> int:
+    def rank(self, a: Word, b: Word, **options: Unpack[RankingOptions]) -> int:
         """1 + the number of other words strictly closer to a than b is.
 
         Only words that pass the filters count; b itself need not. It is always exact, and
@@ -221,29 +229,29 @@ class Index(TextQueries):
         >>> words.rank("king", "man"), words.rank("king", "queen")
         (1, 2)
         """
-        (row, other), selection = self._resolve((a, b), 1, options)
-        return self._ranker.rank(row, other, selection.rows)
+        (row, other), table, selection = self._resolve((a, b), 1, options)
+        return self._ranker.rank(row, other, table, selection.rows)
 
     def neighbours(
-        self, word: str, k: int = 10, **options: Unpack[RankingOptions]
+        self, word: Word, k: int = 10, **options: Unpack[RankingOptions]
     ) -> list[Neighbour]:
         """The k words w with the highest u(word)·u(w), leaving out the word itself.
 
-        Raises `UnknownWordError` if an input or a word of a filter is unknown.
+        Raises `UnknownWordError` if an input or a word of `among` is unknown.
 
         >>> [(word, round(score, 2)) for word, score in words.neighbours("king", k=2)]
         [('man', 0.82), ('queen', 0.33)]
         >>> words.neighbours("king", exclude=["man"])[0].word
         'queen'
         """
-        rows, selection = self._resolve((word,), k, options)
-        return self._ranker.nearest(rows, scoring.WORD_WEIGHTS, None, selection)
+        rows, table, selection = self._resolve((word,), k, options)
+        return self._ranker.nearest(rows, scoring.WORD_WEIGHTS, None, selection, table)
 
     def analogy(
         self,
-        a: str,
-        b: str,
-        c: str,
+        a: Word,
+        b: Word,
+        c: Word,
         k: int = 10,
         method: Method = "add",
         **options: Unpack[RankingOptions],
@@ -253,7 +261,7 @@ class Index(TextQueries):
         `add` scores the cosine with u(b) - u(a) + u(c). `mul` scores s(b)·s(c) / (s(a) + 1e-6),
         where s = (1 + cosine) / 2. `direction` scores the cosine of r(b) - r(a) with r(w) - r(c).
 
-        Raises `UnknownWordError` if an input or a word of a filter is unknown, and
+        Raises `UnknownWordError` if an input or a word of `among` is unknown, and
         `InvalidQueryError` if the query has no direction, as when a and b are one word under
         `direction`.
 
@@ -261,17 +269,17 @@ class Index(TextQueries):
         'queen'
         """
         method = arguments.method(method)
-        rows, selection = self._resolve((a, b, c), k, options)
+        rows, table, selection = self._resolve((a, b, c), k, options)
         if method == "add":
-            return self._ranker.nearest(rows, scoring.ANALOGY_WEIGHTS, None, selection)
-        (answer,) = self._analogies(np.array([rows]), method, selection)
+            return self._ranker.nearest(rows, scoring.ANALOGY_WEIGHTS, None, selection, table)
+        (answer,) = self._analogies(np.array([rows]), table, method, selection)
         if isinstance(answer, NearwordError):
             raise answer
         return answer
 
     def most_similar(
         self,
-        positive: str | Iterable[Term],
+        positive: Word | Iterable[Term],
         negative: str | Iterable[Term] = (),
         k: int = 10,
         **options: Unpack[RankingOptions],
@@ -280,7 +288,7 @@ class Index(TextQueries):
 
         An item is a word or (word, weight).
 
-        Raises `UnknownWordError` if an input or a word of a filter is unknown, and
+        Raises `UnknownWordError` if an input or a word of `among` is unknown, and
         `InvalidQueryError` if there are no words or they cancel.
 
         >>> words.most_similar(["king", "woman"], [("man", 0.5)], k=1)[0].word
@@ -293,8 +301,8 @@ class Index(TextQueries):
             weights += [-amount for amount in amounts]
         if not words:
             raise InvalidQueryError("most_similar needs at least one word")
-        rows, selection = self._resolve(words, k, options)
-        return self._ranker.nearest(rows, scoring.relative(weights), None, selection)
+        rows, table, selection = self._resolve(words, k, options)
+        return self._ranker.nearest(rows, scoring.relative(weights), None, selection, table)
 
     def search(
         self, vector: Iterable[float], k: int = 10, **options: Unpack[RankingOptions]
@@ -302,7 +310,7 @@ class Index(TextQueries):
         """The k words w with the highest cosine of u(w) with any vector.
 
         Raises `InvalidQueryError` if the vector is zero, is not finite or has another dimension
-        than the index, and `UnknownWordError` if a word of a filter is unknown.
+        than the index, and `UnknownWordError` if a word of `among` is unknown.
 
         >>> words.search([-5, 0, 0], k=1)
         [Neighbour(word='apple', score=1.0)]
@@ -328,7 +336,7 @@ class Index(TextQueries):
         return [item if isinstance(item, NearwordError) else next(answers) for item in items]
 
     def vectors_many(
-        self, words: Iterable[str], unit: bool = False
+        self, words: Iterable[Word], unit: bool = False
     ) -> list[NDArray[np.float32] | NearwordError]:
         """`vectors`, as one array for each word.
 
@@ -338,9 +346,9 @@ class Index(TextQueries):
         >>> apple.tolist(), type(pear).__name__
         ([-2.0, 0.0, 0.0], 'UnknownWordError')
         """
-        return self._batch(words, 1, lambda rows: self._vectors(rows[:, 0], unit))
+        return self._batch(words, 1, lambda rows, table: _vectors(rows[:, 0], table, unit))
 
-    def similarity_many(self, pairs: Iterable[Sequence[str]]) -> list[float | NearwordError]:
+    def similarity_many(self, pairs: Iterable[Sequence[Word]]) -> list[float | NearwordError]:
         """`similarity` of each pair.
 
         An item that failed is its error, which is not raised.
@@ -350,18 +358,18 @@ class Index(TextQueries):
         (0.82, 'UnknownWordError')
         """
 
-        def answer(rows: Rows) -> Any:
-            products = np.einsum("ij,ij->i", self._unit[rows[:, 0]], self._unit[rows[:, 1]])
+        def answer(rows: Rows, table: Table) -> Any:
+            products = np.einsum("ij,ij->i", table.units(rows[:, 0]), table.units(rows[:, 1]))
             return products.clip(-1, 1).tolist()
 
         return self._batch(pairs, 2, answer)
 
     def neighbours_many(
-        self, words: Iterable[str], k: int = 10, **options: Unpack[RankingOptions]
+        self, words: Iterable[Word], k: int = 10, **options: Unpack[RankingOptions]
     ) -> list[list[Neighbour] | NearwordError]:
         """`neighbours` of each word.
 
-        An item that failed is its error. A bad option, such as an unknown word in a filter, fails
+        An item that failed is its error. A bad option, such as an unknown word in `among`, fails
         the whole batch and is raised.
 
         >>> [best.word for (best,) in words.neighbours_many(["king", "queen"], k=1)]
@@ -369,21 +377,21 @@ class Index(TextQueries):
         """
         selection = self._selection(k, options)
 
-        def answer(rows: Rows) -> Any:  # a word always has a direction
-            return self._ranker.nearest_many(Queries(rows, scoring.WORD_WEIGHTS), selection)
+        def answer(rows: Rows, table: Table) -> Any:  # a word always has a direction
+            return self._ranker.nearest_to_sums(rows, table, scoring.WORD_WEIGHTS, selection)
 
         return self._batch(words, 1, answer)
 
     def analogy_many(
         self,
-        triples: Iterable[Sequence[str]],
+        triples: Iterable[Sequence[Word]],
         k: int = 10,
         method: Method = "add",
         **options: Unpack[RankingOptions],
     ) -> list[list[Neighbour] | NearwordError]:
         """`analogy` of each (a, b, c).
 
-        An item that failed is its error. A bad option, such as an unknown word in a filter, fails
+        An item that failed is its error. A bad option, such as an unknown word in `among`, fails
         the whole batch and is raised.
 
         >>> triples = [("man", "king", "woman"), ("king", "man", "queen")]
@@ -392,49 +400,47 @@ class Index(TextQueries):
         """
         method = arguments.method(method)
         selection = self._selection(k, options)
-        return self._batch(triples, 3, lambda rows: self._analogies(rows, method, selection))
+        return self._batch(
+            triples, 3, lambda rows, table: self._analogies(rows, table, method, selection)
+        )
 
     def _selection(self, k: int, options: RankingOptions) -> Selection:
-        return self._resolve((), k, options)[1]
+        return self._resolve((), k, options)[2]
 
     def _resolve(
-        self, words: Sequence[str], k: int, options: RankingOptions
-    ) -> tuple[list[int], Selection]:
-        """Look up the inputs and the filters' words together, so one error lists all unknowns."""
+        self, words: Sequence[Word], k: int, options: RankingOptions
+    ) -> tuple[Found, Table, Selection]:
+        """Look up the inputs and the words of `among` together, so one error lists all unknowns."""
         k = arguments.count(k, "k")
         if not options:
-            return self._vocabulary.rows(words), _unfiltered(k)
+            rows, table = self._resolver.resolve(words)
+            return rows, table, _unfiltered(k)
         return self._select(words, k, **arguments.options(options, check_words=False))
 
     def _select(
         self,
-        words: Sequence[str],
+        words: Sequence[Word],
         k: int,
         *,
         exact: bool = False,
         min_score: float | None = None,
-        exclude: Sequence[str] = (),
-        among: Sequence[str] | None = None,
+        exclude: Sequence[Word] = (),
+        among: Sequence[Word] | None = None,
         within_first: int | None = None,
         among_set: str | None = None,
         exclude_set: str | None = None,
-    ) -> tuple[list[int], Selection]:
+    ) -> tuple[Found, Table, Selection]:
         """Gives each option its meaning. One that is missing here fails; it cannot be ignored."""
-        vocabulary, memo = self._vocabulary, None
-        try:
-            rows = vocabulary.rows(words)
-            excluded = [row_set(vocabulary.many_rows(exclude))] if exclude else []
-            allowed = [] if among is None else [row_set(vocabulary.many_rows(among))]
-        except UnknownWordError:
-            every = [*words, *exclude, *(among or ())]
-            raise vocabulary.unknown(every, vocabulary.find_many(every).tolist()) from None
+        rows, table, listed = self._resolver.resolve_among(words, among or ())
+        allowed, memo = [] if among is None else [row_set(listed)], None
+        excluded = [row_set(self._resolver.stored_rows(exclude))] if exclude else []
         if exclude_set:
             excluded.append(self.sets.get(exclude_set).rows)
         if among_set:
             found = self.sets.get(among_set)
             allowed, memo = [*allowed, found.rows], found.memo
         passing = RowFilter.of(self.version_info.size, within_first, excluded, allowed, memo)
-        return rows, Selection(k, exact, min_score, passing)
+        return rows, table, Selection(k, exact, min_score, passing)
 
     def _direction(self, vector: Iterable[float]) -> Floats:
         query = arguments.vector(vector)
@@ -444,43 +450,39 @@ class Index(TextQueries):
             )
         return scoring.direction(query)
 
-    def _vectors(self, rows: Sequence[int] | Rows, unit: bool) -> NDArray[np.float32]:
-        rows = np.asarray(rows, np.intp)
-        vectors: NDArray[Any] = self._unit.take(rows, axis=0)
-        if not unit:
-            vectors *= self._lengths[rows, None]
-        return vectors
-
-    def _sum(self, rows: list[int], subtract: bool = False) -> Floats:
-        """The direction of the sum of r(w), or of the first minus the second."""
-        weights = list(map(self._lengths.item, rows))
-        if subtract:
-            weights[1] *= -1
-        return scoring.weighted_direction(self._unit.take(rows, axis=0), weights)
-
     def _batch(
-        self, items: Iterable[Any], width: int, answer: Callable[[Rows], Iterable[T]]
+        self, items: Iterable[Any], width: int, answer: Callable[[Rows, Table], Iterable[T]]
     ) -> list[T | NearwordError]:
         """Answer, as one matrix of rows, the items whose words are known."""
-
-        def look_up(item: Any) -> list[int] | UnknownWordError:
-            words = (item,) if width == 1 else arguments.sized(item, width)
-            rows = list(map(self._vocabulary.find, words))
-            return self._vocabulary.unknown(words, rows) if -1 in rows else rows
-
-        found = arguments.each(items, look_up)
+        found, table = self._resolver.resolve_each(items, width)
         known = [rows for rows in found if isinstance(rows, list)]
-        answers = iter(answer(np.array(known)) if known else ())
+        answers = iter(answer(np.array(known), table) if known else ())
         return [next(answers) if isinstance(item, list) else item for item in found]
 
     def _analogies(
-        self, rows: Rows, method: Method, selection: Selection
+        self, rows: Rows, table: Table, method: Method, selection: Selection
     ) -> list[list[Neighbour] | NearwordError]:
-        ranked = self._ranker.analogies(rows, method, selection)
+        ranked = self._ranker.analogies(rows, table, method, selection)
         return [scoring.no_direction() if each is None else each for each in ranked]
 
 
 _unfiltered = lru_cache(maxsize=64)(Selection)
+
+
+def _vectors(rows: Found, table: Table, unit: bool) -> NDArray[np.float32]:
+    rows = np.asarray(rows, np.intp)
+    vectors: NDArray[Any] = table.units(rows)
+    if not unit:
+        vectors *= table.lengths(rows)[:, None]
+    return vectors
+
+
+def _sum(rows: Found, table: Table, subtract: bool = False) -> Floats:
+    """The direction of the sum of r(w), or of the first minus the second."""
+    weights = table.lengths(rows).tolist()
+    if subtract:
+        weights[1] *= -1
+    return scoring.weighted_direction(table.units(rows), weights)
 
 
 def _reopened(path: Path, number: int, fingerprint: str) -> Index:

@@ -4,13 +4,14 @@ import math
 import operator
 import re
 from collections.abc import Callable, Iterable, Mapping
-from numbers import Real
+from numbers import Integral, Real
 from typing import (
     TYPE_CHECKING,
     Annotated,
     Any,
     Literal,
     NamedTuple,
+    SupportsIndex,
     TypedDict,
     TypeVar,
     get_args,
@@ -26,7 +27,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 Method = Literal["add", "mul", "direction"]
-Term = str | tuple[str, float]
+Word = str | SupportsIndex
+"""An integer, of Python or numpy, stands for the word that is its digits."""
+Term = Word | tuple[Word, float]
 
 METHODS: tuple[Method, ...] = get_args(Method)
 MAX_WORD_BYTES = 4096
@@ -38,12 +41,17 @@ _SET_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
 _MAX_COUNT = 2**31 - 1
 
 
-def encoded(value: str, what: str = "a word", limit: int = MAX_WORD_BYTES) -> bytes:
+def encoded(value: Any, what: str = "a word", limit: int = MAX_WORD_BYTES) -> bytes:
     """The UTF-8 bytes of a word, or a text, that is fit to be one."""
     try:
         data = str.encode(value)
     except TypeError:
-        raise InvalidQueryError(f"{what} must be a str, not {type(value).__name__}") from None
+        if not _is_integer(value):
+            kind = type(value).__name__
+            raise InvalidQueryError(f"{what} must be a str or an int, not {kind}") from None
+        if int(value).bit_length() > 3 * MAX_WORD_BYTES:  # Python refuses to print far more
+            raise InvalidQueryError(f"{what} is an integer with too many digits") from None
+        data = b"%d" % value
     except UnicodeEncodeError:
         raise InvalidQueryError(f"{quote(value)} holds a lone surrogate") from None
     if len(data) > limit:
@@ -51,12 +59,18 @@ def encoded(value: str, what: str = "a word", limit: int = MAX_WORD_BYTES) -> by
     return data
 
 
-def word(value: str) -> str:
-    encoded(value)
-    return value
+def _is_integer(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def word(value: Word) -> str:
+    data = encoded(value)
+    return value if isinstance(value, str) else data.decode()
 
 
 def text(value: str) -> str:
+    if not isinstance(value, str):
+        raise InvalidQueryError(f"a text must be a str, not {type(value).__name__}")
     encoded(value, "a text", MAX_TEXT_BYTES)
     return value
 
@@ -78,7 +92,7 @@ def items(values: Iterable[T], name: str) -> list[T]:
     return list(values)
 
 
-def words(values: Iterable[str], name: str) -> list[str]:
+def words(values: Iterable[Word], name: str) -> list[str]:
     return list(map(word, items(values, name)))
 
 
@@ -89,7 +103,7 @@ def sized(values: Iterable[T], size: int) -> list[T]:
     return found
 
 
-def group(values: Iterable[str], size: int) -> list[str]:
+def group(values: Iterable[Word], size: int) -> list[str]:
     """A pair or a triple of words."""
     return list(map(word, sized(values, size)))
 
@@ -127,15 +141,20 @@ def method(value: str) -> Method:
     return value
 
 
-def terms(values: str | Iterable[Term], name: str) -> tuple[list[str], list[float]]:
+def terms(values: Word | Iterable[Term], name: str) -> tuple[list[Word], list[float]]:
     """Words and their weights, from one word or a list of words and (word, weight) pairs.
 
     The words themselves are checked when they are looked up or sent.
     """
-    found: list[Any] = [values] if isinstance(values, str) else items(values, name)
+    given: Any = values
+    # In `most_similar("king", 5)` and `most_similar(("king", 2))` the number is hardly a key.
+    is_one = isinstance(given, str) or (name == "positive" and _is_integer(given))
+    found: list[Any] = [given] if is_one else items(given, name)
+    if type(given) is tuple and len(given) == 2 and type(given[0]) is str and _is_integer(given[1]):
+        raise InvalidQueryError(f"{name} must be a list, even of one (word, weight)")
     weights = [1.0] * len(found)
     for at, term in enumerate(found):
-        if not isinstance(term, str):
+        if not isinstance(term, str) and not _is_integer(term):
             if not isinstance(term, tuple | list) or len(term) != 2:
                 raise InvalidQueryError(f"an item of {name} must be a word or (word, weight)")
             found[at], weights[at] = term[0], number(term[1], "a weight")
@@ -189,8 +208,8 @@ class RankingOptions(TypedDict, total=False):
 
     exact: Annotated[bool, Option(flag, "Score every word.")]
     min_score: Annotated[float | None, Option(number, "Leave out lower scores.")]
-    exclude: Annotated[Iterable[str] | None, Option(words, "Leave out these words.")]
-    among: Annotated[Iterable[str] | None, Option(words, "Rank only these words.")]
+    exclude: Annotated[Iterable[Word] | None, Option(words, "Leave out these words, if known.")]
+    among: Annotated[Iterable[Word] | None, Option(words, "Rank only these words.")]
     within_first: Annotated[int | None, Option(count, "Rank only the first N words.")]
     among_set: Annotated[str | None, Option(set_name, "Rank only the words of this set.")]
     exclude_set: Annotated[str | None, Option(set_name, "Leave out the words of this set.")]

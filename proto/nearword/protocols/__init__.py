@@ -6,7 +6,7 @@ from typing import Protocol, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from nearword.arguments import Method, RankingOptions, Term
+from nearword.arguments import Method, RankingOptions, Term, Word
 from nearword.errors import NearwordError
 from nearword.results import Info, Lookup, Neighbour
 
@@ -21,31 +21,31 @@ class WordVectors(Protocol):
 
     def info(self) -> Info: ...
 
-    def contains(self, word: str) -> bool: ...
+    def contains(self, word: Word) -> bool: ...
 
     def vocabulary(self, start: int = 0, stop: int | None = None) -> list[str]: ...
 
-    def vectors(self, words: Iterable[str], unit: bool = False) -> NDArray[np.float32]: ...
+    def vectors(self, words: Iterable[Word], unit: bool = False) -> NDArray[np.float32]: ...
 
-    def similarity(self, a: str, b: str) -> float: ...
+    def similarity(self, a: Word, b: Word) -> float: ...
 
-    def offset_similarity(self, first: Sequence[str], second: Sequence[str]) -> float: ...
+    def offset_similarity(self, first: Sequence[Word], second: Sequence[Word]) -> float: ...
 
-    def set_similarity(self, words: Iterable[str], others: Iterable[str]) -> float: ...
+    def set_similarity(self, words: Iterable[Word], others: Iterable[Word]) -> float: ...
 
-    def odd_one_out(self, words: Iterable[str]) -> str: ...
+    def odd_one_out(self, words: Iterable[Word]) -> str: ...
 
-    def rank(self, a: str, b: str, **options: Unpack[RankingOptions]) -> int: ...
+    def rank(self, a: Word, b: Word, **options: Unpack[RankingOptions]) -> int: ...
 
     def neighbours(
-        self, word: str, k: int = 10, **options: Unpack[RankingOptions]
+        self, word: Word, k: int = 10, **options: Unpack[RankingOptions]
     ) -> list[Neighbour]: ...
 
     def analogy(
         self,
-        a: str,
-        b: str,
-        c: str,
+        a: Word,
+        b: Word,
+        c: Word,
         k: int = 10,
         method: Method = "add",
         **options: Unpack[RankingOptions],
@@ -53,7 +53,7 @@ class WordVectors(Protocol):
 
     def most_similar(
         self,
-        positive: str | Iterable[Term],
+        positive: Word | Iterable[Term],
         negative: str | Iterable[Term] = (),
         k: int = 10,
         **options: Unpack[RankingOptions],
@@ -64,18 +64,18 @@ class WordVectors(Protocol):
     ) -> list[Neighbour]: ...
 
     def vectors_many(
-        self, words: Iterable[str], unit: bool = False
+        self, words: Iterable[Word], unit: bool = False
     ) -> list[NDArray[np.float32] | NearwordError]: ...
 
-    def similarity_many(self, pairs: Iterable[Sequence[str]]) -> list[float | NearwordError]: ...
+    def similarity_many(self, pairs: Iterable[Sequence[Word]]) -> list[float | NearwordError]: ...
 
     def neighbours_many(
-        self, words: Iterable[str], k: int = 10, **options: Unpack[RankingOptions]
+        self, words: Iterable[Word], k: int = 10, **options: Unpack[RankingOptions]
     ) -> list[list[Neighbour] | NearwordError]: ...
 
     def analogy_many(
         self,
-        triples: Iterable[Sequence[str]],
+        triples: Iterable[Sequence[Word]],
         k: int = 10,
         method: Method = "add",
         **options: Unpack[RankingOptions],

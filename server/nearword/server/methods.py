@@ -3,8 +3,9 @@
 gRPC, Connect, JSON, OpenAPI and metrics all follow from this table and the .proto.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -102,14 +103,23 @@ def _infos(indexes: Mapping[str, Index], _: Any) -> Fields:
     return {"indexes": [asdict(index.info()) | {"index": name} for name, index in indexes.items()]}
 
 
-def _ranks(shape: Callable[[Any], Shape | None], items: str | None = None) -> Work:
+def _ranks(
+    shape: Callable[[Any], Shape | None],
+    items: str | None = None,
+    words: Callable[[Any], Iterable[str]] = lambda _: (),
+) -> Work:
     """The work of one ranking, or of one for each item in a field of the request."""
 
     def work(index: Index, request: Any) -> int:
         count = len(getattr(request, items)) if items else 1
-        return index.costs.of_rankings(count, shape(request), k(request), options(request))
+        inputs = words(request) if index.version_info.subwords else ()
+        return index.costs.of_rankings(count, shape(request), k(request), options(request), inputs)
 
     return work
+
+
+def _triple(analogy: Any) -> tuple[str, str, str]:
+    return analogy.a, analogy.b, analogy.c
 
 
 def _analogy_shape(request: Any) -> Shape | None:
@@ -146,19 +156,19 @@ METHODS: dict[str, Method] = {
     "GetRank": Method(
         "rank",
         lambda index, r: {"rank": index.rank(r.a, r.b, **options(r))},
-        lambda index, r: index.costs.of_rankings(1, None, 1, options(r)),
+        lambda index, r: index.costs.of_rankings(1, None, 1, options(r), (r.a, r.b)),
     ),
     "FindNeighbours": Method(
         "neighbours",
         lambda index, r: _ranking(index.neighbours(r.word, k(r), **options(r))),
-        _ranks(lambda _: "word"),
+        _ranks(lambda _: "word", words=lambda r: (r.word,)),
     ),
     "SolveAnalogy": Method(
         "analogy",
         lambda index, r: _ranking(
             index.analogy(r.a, r.b, r.c, k(r), analogy_method(r), **options(r))
         ),
-        _ranks(_analogy_shape),
+        _ranks(_analogy_shape, words=_triple),
     ),
     "FindMostSimilar": Method(
         "most_similar",
@@ -169,7 +179,7 @@ METHODS: dict[str, Method] = {
                 **options(r),
             )
         ),
-        _ranks(_terms_shape),
+        _ranks(_terms_shape, words=lambda r: (term.word for term in (*r.positive, *r.negative))),
     ),
     "SearchVector": Method(
         "search",
@@ -179,7 +189,7 @@ METHODS: dict[str, Method] = {
     "LookUpWords": Method(
         "lookup",
         lambda index, r: _lookups(index.lookup(limited(r.words, "words"))),
-        lambda index, r: 0 if all(map(index.contains, r.words)) else cost.SLOW,
+        lambda index, r: 0 if all(map(index.stored_spelling, r.words)) else cost.SLOW,
     ),
     "GetTokens": Method("tokens", lambda index, r: _lookups(index.tokens(r.text)), _slow),
     "EmbedTexts": Method(
@@ -227,20 +237,20 @@ METHODS: dict[str, Method] = {
         lambda index, r: Batch(
             index.neighbours_many(k=batch_k(r, r.words), words=r.words[:], **options(r)), _rankings
         ),
-        _ranks(lambda _: "word", "words"),
+        _ranks(lambda _: "word", "words", lambda r: r.words),
     ),
     "BatchSolveAnalogy": Method(
         "analogy_many",
         lambda index, r: Batch(
             index.analogy_many(
                 k=batch_k(r, r.analogies),
-                triples=[(item.a, item.b, item.c) for item in r.analogies],
+                triples=list(map(_triple, r.analogies)),
                 method=analogy_method(r),
                 **options(r),
             ),
             _rankings,
         ),
-        _ranks(_analogy_shape, "analogies"),
+        _ranks(_analogy_shape, "analogies", lambda r: chain(*map(_triple, r.analogies))),
     ),
 }
 """By the name of the method in the .proto."""

@@ -11,6 +11,7 @@ from nearword.index.search.kernels import AllowedRows
 from nearword.index.search.scoring import Analogies
 from nearword.index.search.searcher import Found, Searcher
 from nearword.index.search.selection import GAVE_UP, MAX_K, Queries, RowFilter, Selection, parts
+from nearword.index.search.table import Table
 from nearword.index.search.ways import BYTES_PER_RESULT, Answer, Plan, Ranking
 
 # What one visit of a walk costs, in bytes scanned. A round figure; `Searcher.visit_limit` has the
@@ -76,14 +77,19 @@ class CodeScan:
         allowed, ranked = searcher.allowed_rows(selection.rows), []
         for at, inputs in enumerate(analogies.rows.tolist()):
             cancellation.checkpoint()
-            listed = searcher.shortlist(analogies.method, inputs, analogies.vectors[at], allowed, k)
+            listed = None
+            if inputs[2] < searcher.size:  # the kernel reads the length of c from its row
+                vectors = analogies.vectors[at]
+                listed = searcher.shortlist(analogies.method, inputs, vectors, allowed, k)
             rows = selection.rows if listed is None else selection.rows.narrowed_to(listed)
             ranked += self._floats.analogies(
                 analogies.part(slice(at, at + 1)), selection._replace(rows=rows)
             )
         return ranked
 
-    def count_closer(self, row: int, other: int, rows: RowFilter) -> int:
+    def count_closer(self, row: int, other: int, table: Table, rows: RowFilter) -> int:
+        if table.has_composed:  # the kernel reads both vectors from their rows
+            return self._floats.count_closer(row, other, table, rows)
         return self._searcher.count_closer(row, other, self._searcher.allowed_rows(rows))
 
 

@@ -22,6 +22,7 @@ from nearword.index.search.selection import (
     Selection,
     parts,
 )
+from nearword.index.search.table import Table
 from nearword.index.search.ways import BYTES_PER_RESULT, Answer, Plan, Ranking
 from nearword.index.storage.vocabulary import Vocabulary
 from nearword.results import ranking
@@ -45,11 +46,17 @@ class FloatScan:
             lambda part: analogies.part(part).scorer(), analogies.rows, selection, is_cosine
         )
 
-    def count_closer(self, row: int, other: int, rows: RowFilter) -> int:
-        scores = self._unit @ self._unit[row]
-        closer = scores > scores[other]
-        closer[row] = False
-        return int(np.count_nonzero(closer & rows.mask(len(closer))))
+    def count_closer(self, row: int, other: int, table: Table, rows: RowFilter) -> int:
+        size, vector = len(self._unit), table.unit(row)
+        scores = np.empty(size, np.float32)
+        for part in parts(size, 4 * scores_per_step() // len(vector) + 1):
+            cancellation.checkpoint()
+            np.matmul(self._unit[part], vector, out=scores[part])
+        # From the same product if it can be, so that rounding makes no word closer than itself.
+        closer = scores > (scores[other] if other < size else table.unit(other).dot(vector))
+        if row < size:
+            closer[row] = False
+        return int(np.count_nonzero(closer & rows.mask(size)))
 
     def _one(
         self,
@@ -65,8 +72,7 @@ class FloatScan:
         inputs, weights, given = queries
         vectors, valid = given, np.ones(len(inputs), bool)
         if vectors is None:
-            sums = np.array(weights, np.float32) @ self._unit[inputs]
-            vectors, valid = scoring.directions(sums, sum(map(abs, weights)))
+            vectors, valid = scoring.sum_directions(self._unit[inputs], weights)
         asked = vectors[valid]
         found = iter(
             self._scan(lambda part: scoring.cosines(asked[part]), inputs[valid], selection)

@@ -21,6 +21,7 @@ from nearword.index.search.selection import (
     Selection,
 )
 from nearword.index.search.stored_lists import StoredLists
+from nearword.index.search.table import Table
 from nearword.index.search.ways import Plan, Ranking, Way
 from nearword.index.storage.vocabulary import Vocabulary
 
@@ -35,6 +36,7 @@ class Ranker:
         manifest = version.manifest
         self.unit: Floats = version.array(storage.VECTORS, manifest.size, manifest.dimension)
         self.lengths: Floats = version.array(storage.LENGTHS, manifest.size)
+        self.table = Table(self.unit, self.lengths)
         floats, structure = FloatScan(self.unit, self.lengths, vocabulary), Graph.read(version)
         self._scan: FloatScan | CodeScan = floats
         self._searches: list[Way] = [floats]
@@ -56,12 +58,20 @@ class Ranker:
 
     def nearest(
         self,
-        inputs: Sequence[int],
+        inputs: Sequence[int] | Rows,
         weights: tuple[float, ...],
         vector: Floats | None,
         selection: Selection,
+        table: Table | None = None,
     ) -> Ranking:
-        """`nearest_many` for one query: a weighted sum of the inputs, or else a unit vector."""
+        """`nearest_many` for one query: a weighted sum of the inputs, or else a unit vector.
+
+        `table` has the inputs' vectors, if some may be composed.
+        """
+        if table is not None and table.has_composed:
+            # The graph is tuned for sums of its own words, so this one goes as a bare vector.
+            vector = scoring.weighted_direction(table.units(inputs), weights)
+            inputs, weights = [row for row in inputs if row < table.size], ()
         if len(inputs) > MAX_TERMS:
             if vector is None:
                 vector = scoring.weighted_direction(self.unit.take(inputs, axis=0), weights)
@@ -97,17 +107,38 @@ class Ranker:
                 break
         return ranked
 
-    def analogies(self, rows: Rows, method: Method, selection: Selection) -> list[Ranking | None]:
+    def nearest_to_sums(
+        self, rows: Rows, table: Table, weights: tuple[float, ...], selection: Selection
+    ) -> list[Ranking | None]:
+        """`nearest` for the weighted sum of each item's rows. None if it has no direction."""
+        if not table.has_composed:
+            return self.nearest_many(Queries(rows, weights), selection)
+        ranked: dict[int, Ranking | None] = {}
+        # Queries of one form have as many inputs, so items go together by which words are stored.
+        is_stored = rows < table.size
+        for form in np.unique(is_stored, axis=0):
+            places = np.flatnonzero((is_stored == form).all(axis=1))
+            queries = Queries(rows[places], weights)
+            if not form.all():
+                vectors, valid = scoring.sum_directions(table.units(rows[places]), weights)
+                places = places[valid]
+                queries = Queries(rows[places][:, form], (), vectors[valid])
+            ranked.update(zip(places.tolist(), self.nearest_many(queries, selection), strict=True))
+        return list(map(ranked.get, range(len(rows))))
+
+    def analogies(
+        self, rows: Rows, table: Table, method: Method, selection: Selection
+    ) -> list[Ranking | None]:
         """Rank answers to each (a, b, c) by any of the formulas. None if it has no direction."""
         if method == "add":
-            return self.nearest_many(Queries(rows, scoring.ANALOGY_WEIGHTS), selection)
-        analogies, valid = scoring.Analogies.of(method, rows, self.unit, self.lengths)
+            return self.nearest_to_sums(rows, table, scoring.ANALOGY_WEIGHTS, selection)
+        analogies, valid = scoring.Analogies.of(method, rows, table)
         ranked, min_score = iter(self._scan.analogies(analogies, selection)), selection.min_score
         return [_at_least(next(ranked), min_score) if is_valid else None for is_valid in valid]
 
-    def rank(self, row: int, other: int, rows: RowFilter) -> int:
+    def rank(self, row: int, other: int, table: Table, rows: RowFilter) -> int:
         """1 + how many rows that pass the filter, besides `row`, are closer to it than `other`."""
-        return 1 if row == other else 1 + self._scan.count_closer(row, other, rows)
+        return 1 if row == other else 1 + self._scan.count_closer(row, other, table, rows)
 
 
 def _plans(cheapest_first: Iterable[Way], shape: Shape, selection: Selection) -> Iterator[Plan]:

@@ -9,6 +9,7 @@ import numpy as np
 from nearword.errors import InvalidQueryError
 from nearword.index.arrays import Array, Floats, Rows, norms
 from nearword.index.search.scan import Scorer
+from nearword.index.search.table import Table
 
 CANCELLED = 1e-6
 """A sum this much shorter than its terms is rounding noise, not a direction."""
@@ -35,6 +36,11 @@ def directions(sums: Floats, terms: float) -> tuple[Floats, Array]:
     lengths = norms(sums)
     valid = lengths > CANCELLED * terms
     return (sums / np.where(valid, lengths, 1)[:, None]).astype(np.float32), valid
+
+
+def sum_directions(units: Floats, weights: Sequence[float]) -> tuple[Floats, Array]:
+    """`directions` of the weighted sum of each query's unit vectors."""
+    return directions(np.array(weights, np.float32) @ units, sum(map(abs, weights)))
 
 
 def relative(weights: Sequence[float]) -> tuple[float, ...]:
@@ -123,13 +129,13 @@ class Analogies(NamedTuple):
     origin_lengths: Floats
 
     @staticmethod
-    def of(method: str, rows: Rows, unit: Floats, lengths: Floats) -> tuple["Analogies", Array]:
+    def of(method: str, rows: Rows, table: Table) -> tuple["Analogies", Array]:
         """Those of the triples that have a direction, and which these are."""
-        vectors, valid = unit[rows], np.ones(len(rows), bool)
+        vectors, lengths, valid = table.units(rows), table.lengths(rows), np.ones(len(rows), bool)
         if method == "direction":
-            steps, valid = directions(offsets(vectors, lengths[rows]), 1)
+            steps, valid = directions(offsets(vectors, lengths), 1)
             vectors[:, 0], vectors[:, 1] = steps, vectors[:, 2]
-        return Analogies(method, rows[valid], vectors[valid], lengths[rows[valid, 2]]), valid
+        return Analogies(method, rows[valid], vectors[valid], lengths[valid, 2]), valid
 
     def part(self, which: slice) -> "Analogies":
         method, rows, vectors, lengths = self
