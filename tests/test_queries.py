@@ -116,7 +116,7 @@ def test_batches_agree_with_the_oracle(words, oracle, triples, options):
 
 
 def test_a_failed_item_fails_alone(words, oracle):
-    subjects = ["w1", "nope", 7, "\ud800", "w2"]
+    subjects = ["w1", "nope", 7.0, "\ud800", "w2"]
     kinds = [UnknownWordError, InvalidQueryError, InvalidQueryError]
     for answers in (
         words.neighbours_many(subjects),
@@ -155,6 +155,13 @@ def test_lookup_is_as_typed_then_composed_then_lower_case(words, oracle):
     assert not words.contains("")
 
 
+@pytest.mark.parametrize("unknown", [["nope"], [f"nope{at}" for at in range(50)]])
+def test_exclude_passes_over_unknown_words(words, oracle, unknown):
+    nearest = oracle.neighbours("w1", 11)
+    assert_ranking(words.neighbours("w1", exclude=unknown), nearest[:10])
+    assert_ranking(words.neighbours("w1", exclude=[*unknown, nearest[0][0]]), nearest[1:])
+
+
 def test_inputs_are_left_out_by_row(words):
     found = dict(words.neighbours("ITALY", 5000, exclude=["CAFÉ"]))
     assert len(found) == 2998
@@ -168,7 +175,7 @@ def test_inputs_are_left_out_by_row(words):
         lambda w: w.similarity("x", "y"),
         lambda w: w.rank("x", "y"),
         lambda w: w.analogy("x", "w1", "y"),
-        lambda w: w.neighbours("x", exclude=["y"]),
+        lambda w: w.neighbours("x", among=["y"], exclude=["z"]),
         lambda w: w.neighbours_many(["w1"], among=["x", "w2", "y"]),
         lambda w: w.most_similar(["x", "x"], ["y"]),
         lambda w: w.vectors(["x", "w1", "y"]),
@@ -206,6 +213,14 @@ def test_an_unknown_word_gets_suggestions(words):
         lambda w: w.neighbours("w1", 2.5),
         lambda w: w.neighbours(None),
         lambda w: w.neighbours(b"w1"),
+        lambda w: w.neighbours(True),
+        lambda w: w.neighbours(np.True_),
+        lambda w: w.neighbours(1.0),
+        lambda w: w.neighbours(10**5000),
+        lambda w: w.neighbours("w1", exclude=[None]),
+        lambda w: w.most_similar("w1", 5),
+        lambda w: w.most_similar(("w1", 2)),
+        lambda w: w.embed([5]),
         lambda w: w.neighbours("\ud800"),
         lambda w: w.neighbours("x" * 5000),
         lambda w: w.neighbours("w1", within_first=0),

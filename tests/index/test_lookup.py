@@ -48,7 +48,12 @@ def test_every_unknown_word_is_listed(index, words, unknown):
 @pytest.mark.parametrize("count", [1, 100])
 @pytest.mark.parametrize(
     ("unfit", "message"),
-    [(7, "must be a str"), (b"a", "must be a str"), ("\ud800", "surrogate"), ("x" * 4097, "long")],
+    [
+        (0.5, "must be a str"),
+        (b"a", "must be a str"),
+        ("\ud800", "surrogate"),
+        ("x" * 4097, "long"),
+    ],
 )
 def test_unfit_words_are_refused(index, words, count, unfit, message):
     for option in ("among", "exclude"):

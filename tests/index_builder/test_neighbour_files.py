@@ -69,7 +69,7 @@ def test_an_earlier_export_is_replaced_only_when_forced(index, tmp_path, format)
         {"format": "synonyms", "min_score": 0.9999},
         {"format": "neighbours", "min_score": 0.9999},
         {"format": "synonyms", "set_name": "missing"},
-        {"format": "synonyms", "exclude": ["missing"]},
+        {"format": "synonyms", "among": ["missing"]},
     ],
 )
 def test_bad_settings_write_nothing(index, tmp_path, settings):

@@ -110,7 +110,8 @@ def _are_sentences(index: Index, rated: Sequence[RatedPair]) -> bool:
     """Whether most items have several words, and are not phrases of the vocabulary."""
     items = [item for pair in rated for item in pair[:2]]
     sentences = sum(
-        " " in item and (len(item.encode()) > MAX_WORD_BYTES or item not in index) for item in items
+        " " in item and (len(item.encode()) > MAX_WORD_BYTES or not index.stored_spelling(item))
+        for item in items
     )
     return 2 * sentences > len(items)
 

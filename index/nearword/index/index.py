@@ -409,12 +409,12 @@ class Index(TextQueries):
 
     def _resolve(
         self, words: Sequence[Word], k: int, options: RankingOptions
-    ) -> tuple[Found, Table, Selection]:
+    ) -> tuple[list[int], Table, Selection]:
         """Look up the inputs and the words of `among` together, so one error lists all unknowns."""
         k = arguments.count(k, "k")
         if not options:
             rows, table = self._resolver.resolve(words)
-            return rows, table, _unfiltered(k)
+            return list(rows), table, _unfiltered(k)
         return self._select(words, k, **arguments.options(options, check_words=False))
 
     def _select(
@@ -429,7 +429,7 @@ class Index(TextQueries):
         within_first: int | None = None,
         among_set: str | None = None,
         exclude_set: str | None = None,
-    ) -> tuple[Found, Table, Selection]:
+    ) -> tuple[list[int], Table, Selection]:
         """Gives each option its meaning. One that is missing here fails; it cannot be ignored."""
         rows, table, listed = self._resolver.resolve_among(words, among or ())
         allowed, memo = [] if among is None else [row_set(listed)], None
@@ -440,7 +440,7 @@ class Index(TextQueries):
             found = self.sets.get(among_set)
             allowed, memo = [*allowed, found.rows], found.memo
         passing = RowFilter.of(self.version_info.size, within_first, excluded, allowed, memo)
-        return rows, table, Selection(k, exact, min_score, passing)
+        return list(rows), table, Selection(k, exact, min_score, passing)
 
     def _direction(self, vector: Iterable[float]) -> Floats:
         query = arguments.vector(vector)

@@ -124,10 +124,10 @@ def _distinct(lines: Iterable[str], report: Report) -> list[str]:
     kept: dict[str, None] = {}
     for number, line in enumerate(lines, 1):
         try:
-            arguments.encoded(line.strip() if isinstance(line, str) else line, "a line")
+            data = arguments.encoded(line.strip() if isinstance(line, str) else line, "a line")
         except InvalidQueryError as error:
             raise report.refusal(str(error), number) from None
-        if text := line.strip():
+        if text := data.decode():
             kept[text] = None
         if len(kept) > MAX_SET_LINES:
             raise report.refusal(f"a set holds at most {MAX_SET_LINES:,} lines")

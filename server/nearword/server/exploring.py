@@ -53,14 +53,14 @@ def explore(index: Index, request: pb.ExploreRequest) -> dict[str, Any]:
 
 def _terms(index: Index, text: str) -> list[tuple[str, float]]:
     """The weighted words of a word or a sum. Empty for free text."""
-    # A known word comes first, so that a click on "-5" or "2*3" goes to that word.
+    # A stored word comes first, so that a click on "-5" or "2*3" goes to that word.
     for word in (text, text.strip()):
-        if index.contains(word):
+        if index.stored_spelling(word):
             return [(word, 1.0)]
     try:
         terms = expression.parse(text)
     except InvalidQueryError:
         return []
-    # Several words in a row that are no known phrase make a sentence, even one with a dash in it.
-    is_sentence = any(" " in word and not index.contains(word) for word, _ in terms)
+    # Several words in a row that are no stored phrase make a sentence, even one with a dash in it.
+    is_sentence = any(" " in word and not index.stored_spelling(word) for word, _ in terms)
     return [] if is_sentence else terms

@@ -58,7 +58,7 @@ class Ranker:
 
     def nearest(
         self,
-        inputs: Sequence[int] | Rows,
+        inputs: Sequence[int],
         weights: tuple[float, ...],
         vector: Floats | None,
         selection: Selection,
