@@ -18,6 +18,7 @@ from benchmarks import (
     over_http,
     report,
     served,
+    spelling,
     starting,
     sweep,
     text,
@@ -36,6 +37,7 @@ _DEFAULT_PARTS = {
     "http": over_http.measure,
     "cache": cache.measure,
     "text": text.measure,
+    "spelling": spelling.measure,
     "gensim": against_gensim.queries,
     "sweep": sweep.measure,
 }
@@ -45,7 +47,7 @@ _BASELINE_PARTS = {
 }
 _LONG_PARTS = {"evaluate": against_gensim.evaluate, "large": large.measure}
 _PARTS = _DEFAULT_PARTS | _BASELINE_PARTS | _LONG_PARTS
-_ONLY_ON = {"evaluate": "GloVe", "large": "Navec"}
+_ONLY_ON = {"spelling": "GloVe", "evaluate": "GloVe", "large": "Navec"}
 
 
 def main() -> None:

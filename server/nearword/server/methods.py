@@ -36,7 +36,7 @@ class Batch(NamedTuple):
         return [item for item in self.items if isinstance(item, UnknownWordError)]
 
     def fields(self) -> Fields:
-        # Suggestions cost about a millisecond a word, so only the first errors get them.
+        # Each suggestion takes a scan of every word, so only the first errors get them.
         for error in self.unknown()[limits.MAX_ITEMS_WITH_SUGGESTIONS :]:
             error.suggestions, error.examples = {}, []
         answers, errors = [], {}

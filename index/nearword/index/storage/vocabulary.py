@@ -14,6 +14,7 @@ from nearword.errors import Suggestions, UnknownWordError
 from nearword.index import cancellation, storage
 from nearword.index.arrays import Rows
 from nearword.index.text import spelling
+from nearword.index.text.slips import Slips
 
 T = TypeVar("T")
 
@@ -24,7 +25,7 @@ _WORDS_PER_STEP = 4096
 _WORDS_PER_KERNEL_CALL = 2**16
 # Fewer words are found one by one in less time than it takes to call the kernel.
 _FEWEST_FOR_KERNEL = 16
-# For suggestions: how many words to sample for their letters and decorations, how many to suggest,
+# For suggestions: how many words to sample for their decorations, how many to suggest,
 # and for how many unknown words. Each is a judgement.
 _SAMPLE = 1000
 _SUGGESTIONS = 3
@@ -55,6 +56,7 @@ class Vocabulary:
         # A memoryview gives single items several times faster than an array does.
         self._table = memoryview(version.files[storage.LOOKUP]).cast("i")
         self._offsets = memoryview(version.files[storage.OFFSETS]).cast("Q")
+        self._slips = Slips(version, self.words)
         self._find_joined: Callable[[bytes, int], Rows | None] | None = None
         if compiled:
             from nearword.index.search.kernels import lookup
@@ -127,22 +129,21 @@ class Vocabulary:
         return UnknownWordError(unknown, partial(self._suggest, unknown), self._examples)
 
     def close_to(self, word: str, among: Rows | None = None) -> list[str]:
-        """Known words that may have been meant: in another case or decorated, else a slip away.
+        """Other words that may have been meant: in another case or decorated, else misspelt.
 
-        Within each kind the earliest, so usually the commonest, come first. `among`, sorted,
-        has the only rows to suggest.
+        `among`, which is sorted, has the only rows to suggest. This reads every stored word, so
+        it takes about 10 ms for each 400,000.
         """
-        cased = spelling.other_cases(word)
-        cased |= {before + text + after for before, after in self._decorations for text in cased}
-        rows: list[int] = []
-        for guesses in (cased, spelling.slips(word, self._alphabet)):
-            guesses |= {
-                unicodedata.normalize("NFD", text) for text in guesses if not text.isascii()
-            }
-            rows += sorted({self.find(guess, as_typed=True) for guess in guesses} - {-1, *rows})
+        if not word.strip():
+            return []
+        guesses = spelling.other_cases(word)
+        guesses |= {pre + text + post for pre, post in self._decorations for text in guesses}
+        guesses |= {unicodedata.normalize("NFD", text) for text in guesses}
+        rows = sorted({self.find(guess, as_typed=True) for guess in guesses} - {-1})
         if among is not None:
             rows = [row for row in rows if row in among]
-        return self.words(rows[:_SUGGESTIONS])
+        rows += self._slips.closest(word, _SUGGESTIONS + 1, among)  # one may be the word itself
+        return [other for other in self.words(dict.fromkeys(rows)) if other != word][:_SUGGESTIONS]
 
     def _find_folded(self, word: str) -> int:
         for variant in spelling.equivalents(word):
@@ -156,10 +157,6 @@ class Vocabulary:
     @cached_property
     def _sample(self) -> list[str]:
         return self.words(range(0, self.size, self.size // _SAMPLE + 1))
-
-    @cached_property
-    def _alphabet(self) -> str:
-        return spelling.alphabet(self._sample)
 
     @cached_property
     def _decorations(self) -> list[tuple[str, str]]:

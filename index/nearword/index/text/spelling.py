@@ -5,10 +5,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-# The spellings to try for an unknown word grow with its length times the letters to try, so both
-# are capped. The caps are a judgement.
+# How far into a word to try ß for ss, which bounds the spellings to try. A judgement.
 _LONGEST_WORD = 32
-_LETTERS = 48
 _APOSTROPHES = str.maketrans("’‘ʼ", "'''")
 _PHRASE_GAP = re.compile(r"[\s_-]+")
 # What some files put around each word: "/c/en/cat", "en:cat", "cat_NOUN", "cat|NN" or "cat-n".
@@ -43,23 +41,6 @@ def other_cases(word: str) -> set[str]:
         for text in found
         for match in re.finditer("(?=ss)", text[:_LONGEST_WORD])
     }
-
-
-def slips(word: str, letters: str) -> set[str]:
-    """All that is one deletion, swap, change or insertion away."""
-    found: set[str] = set()
-    for text in {word, word.lower()} if len(word) <= _LONGEST_WORD else ():
-        for at in range(len(text) + 1):
-            head, tail, rest = text[:at], text[at:], text[at + 1 :]
-            found.update((head + rest, head + rest[:1] + tail[:1] + rest[1:]))
-            found.update([head + letter + end for letter in letters for end in (tail, rest)])
-    return found
-
-
-def alphabet(sample: Iterable[str]) -> str:
-    """The commonest characters of these words."""
-    letters = Counter(unicodedata.normalize("NFC", "".join(sample)))
-    return "".join(letter for letter, _ in letters.most_common(_LETTERS))
 
 
 def decorations(sample: Sequence[str]) -> list[tuple[str, str]]:
