@@ -1,7 +1,8 @@
 """Real vectors for tests and benchmarks, read out of packaged copies and cached as text.
 
 GloVe 6B 50d is by Pennington, Socher and Manning (Stanford, PDDL). Navec is by the Natasha
-project (MIT). Neither is a dependency of nearword, and neither package is installed.
+project (MIT). WordLlama is by its authors at the wordllama project (MIT). None is a dependency of
+nearword, and none of the packages is installed.
 """
 
 import hashlib
@@ -53,6 +54,26 @@ def navec() -> Path:
     return path
 
 
+def wordllama() -> Path:
+    """WordLlama l2_supercat, a static model of 32,000 tokens × 256, as a model2vec folder."""
+    path = CACHE / "wordllama"
+    if not path.exists():
+        from model2vec import StaticModel
+        from safetensors.numpy import load
+        from tokenizers import Tokenizer
+
+        digest = "42c2c88907ace0b0681ac6f9092d6a300a6409a5d2d61071a3fb5e7159370c97"
+        # It has a wheel for each platform, and the hash is that of this one.
+        platform = ("--platform", "manylinux2014_x86_64", "--python-version", "3.11")
+        with _wheel("wordllama==0.4.0.post1", digest, *platform) as wheel:
+            tensors = load(wheel.read("wordllama/weights/l2_supercat_256.safetensors"))
+            tokenizer = wheel.read("wordllama/tokenizers/l2_supercat_tokenizer_config.json")
+        model = StaticModel(tensors["embedding.weight"], Tokenizer.from_buffer(tokenizer))
+        model.save_pretrained(path.with_suffix(".partial"))
+        path.with_suffix(".partial").rename(path)
+    return path
+
+
 def counts_of(path: Path) -> Path:
     """Where the word counts of a set that is not in frequency order are kept."""
     return path.with_suffix(".counts.npy")
@@ -67,11 +88,11 @@ def write_text(path: Path, rows: Rows) -> None:
 
 
 @contextmanager
-def _wheel(requirement: str, sha256: str) -> Iterator[zipfile.ZipFile]:
+def _wheel(requirement: str, sha256: str, *options: str) -> Iterator[zipfile.ZipFile]:
     CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         download = ["download", "--quiet", "--no-deps", "--only-binary=:all:", "--dest", folder]
-        subprocess.run([sys.executable, "-m", "pip", *download, requirement], check=True)
+        subprocess.run([sys.executable, "-m", "pip", *download, *options, requirement], check=True)
         (path,) = Path(folder).iterdir()
         if hashlib.sha256(path.read_bytes()).hexdigest() != sha256:
             raise RuntimeError(f"{requirement} does not have the expected hash")

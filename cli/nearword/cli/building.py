@@ -38,6 +38,12 @@ def _count_or_all(text: str) -> int | str:
     help="Leave out a model's subwords, so that unknown words are errors.",
 )
 @click.option(
+    "--vocabulary",
+    type=options.PATH,
+    metavar="FILE",
+    help="Rank these in place of a model's words: a text a line, or a table of a key and a text.",
+)
+@click.option(
     "--stored-lists",
     type=_count_or_all,
     metavar="N|all",
@@ -58,7 +64,8 @@ def build(source: str, index: Path, as_json: bool, **settings: Any) -> None:
     SOURCE is a file, an http(s) address, or - for standard input. It holds GloVe, word2vec,
     fastText .vec, TSV, CSV or JSON Lines, plain or compressed; Parquet or Arrow; or, with --words,
     .npy, .npz, safetensors or a bare matrix of text. A fastText .bin model is read with its
-    subwords, which give unknown words a vector.
+    subwords, which give unknown words a vector. So is the folder of a model2vec or
+    sentence-transformers static model, and a matrix whose --words is a tokenizer.json.
 
     It may also be an index folder, or the name of a set to download: glove.6B.{50,100,200,300}d,
     glove.twitter.27B.{25,50,100,200}d, glove.42B.300d, glove.840B.300d,

@@ -13,7 +13,7 @@ from nearword.index.search.ranker import Ranker
 from nearword.index.search.selection import RowFilter, Selection
 from nearword.index.search.ways import BYTES_PER_RESULT
 from nearword.index.storage.word_sets import WordSets
-from nearword.index.text.model import TextModel
+from nearword.index.text.composed import Texts
 
 SLOW = 2**40
 """For a query that reads from disk, guesses spellings, or first has to prepare something."""
@@ -26,7 +26,7 @@ _ROWS_PER_CHARACTER = 16
 class Costs:
     """The estimates for one index. They look up words only if it has subwords, and read no set."""
 
-    def __init__(self, ranker: Ranker, resolver: Resolver, sets: WordSets, text: TextModel) -> None:
+    def __init__(self, ranker: Ranker, resolver: Resolver, sets: WordSets, text: Texts) -> None:
         self._size, self._sets, self._text = len(ranker.unit), sets, text
         self._resolver, self._row_bytes = resolver, ranker.unit.strides[0]
 

@@ -27,7 +27,7 @@ from nearword.index.storage import folder
 from nearword.index.storage.vocabulary import Vocabulary
 from nearword.index.storage.word_sets import WordSets
 from nearword.index.text import subwords
-from nearword.index.text.model import TextModel
+from nearword.index.text.composed import texts_of
 from nearword.index.text_queries import TextQueries
 from nearword.results import Info, Neighbour
 
@@ -61,7 +61,7 @@ class Index(TextQueries):
         self._subwords = subwords.read(version)
         self._resolver = Resolver(self._vocabulary, self._ranker.table, self._subwords)
         self._path = version.path.absolute()
-        self._text = TextModel(version, self._vocabulary)
+        self._text = texts_of(version, self._vocabulary, self._subwords)
         self.version_info = version.manifest.info(number)
         """`info` without the word sets, which it may have to read from disk."""
         self.sets = WordSets(self._path.parent, self._vocabulary, self._text, self.version_info)

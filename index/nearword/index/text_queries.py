@@ -14,7 +14,7 @@ from nearword.index.search.ranker import Ranker
 from nearword.index.search.selection import Selection
 from nearword.index.storage.vocabulary import Vocabulary
 from nearword.index.storage.word_sets import WordSets
-from nearword.index.text.model import TextModel
+from nearword.index.text.composed import Texts
 from nearword.results import Lookup, Neighbour
 
 _LOOKUPS_WITH_SUGGESTIONS = 10  # each takes about a millisecond
@@ -24,7 +24,7 @@ class TextQueries(ABC):
     """A base of `Index`, whose docstring makes the index that these examples use."""
 
     _vocabulary: Vocabulary
-    _text: TextModel
+    _text: Texts
     _ranker: Ranker
     sets: WordSets
 

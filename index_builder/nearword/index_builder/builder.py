@@ -8,6 +8,7 @@ from typing import Literal
 from nearword.errors import BuildError
 from nearword.index import parallel
 from nearword.index.search import codes
+from nearword.index.text import composed
 from nearword.index_builder import (
     extending,
     frequencies,
@@ -17,6 +18,7 @@ from nearword.index_builder import (
     retention,
     search,
 )
+from nearword.index_builder.models import sources
 from nearword.index_builder.writer import Writer
 from nearword.results import Info
 
@@ -37,6 +39,7 @@ def build(
     vector_columns: str | None = None,
     counts: str | os.PathLike[str] | None = None,
     subwords: bool = True,
+    vocabulary: str | os.PathLike[str] | None = None,
     stored_lists: int | Literal["all"] | None = None,
     force: bool = False,
     extend: bool = False,
@@ -45,9 +48,9 @@ def build(
 ) -> Info:
     """Build a new version of an index folder, make it current, and describe it.
 
-    `source` is a vector file, an index folder (even `index` itself), the name of a GloVe set to
-    download, or (words, array). Rows that were skipped or changed are reported as warnings of the
-    `nearword` logger.
+    `source` is a vector file, a static embedding model's folder, an index folder (even `index`
+    itself), the name of a GloVe set to download, or (words, array). Rows that were skipped or
+    changed are reported as warnings of the `nearword` logger.
 
     `words` is the file that lists the words of a bare matrix. `word_column` and `vector_columns`
     choose a table's columns, by name or by number from 1, as in "id" and "x,3-52".
@@ -57,7 +60,8 @@ def build(
     index that is extended, or is the source, passes its counts on.
 
     A model's subwords are stored too, and give a vector to words that the index does not hold.
-    `subwords=False` leaves them out.
+    `subwords=False` leaves them out. `vocabulary` is a file of texts, or a table of a key and a
+    text, to rank in place of the model's words; `limit` and `encoding` then apply to it.
 
     `exact` builds no search structure, so every ranking scans. Otherwise the search is tuned
     until recall@10 reaches `recall` (by default 0.99), and the neighbours of the
@@ -95,17 +99,23 @@ def build(
         raise BuildError("an exact build stores no lists; for exact lists, ask for a recall of 1")
     retention.check(keep)
     word_counts = frequencies.Counts(None if counts is None else Path(counts), encoding)
-    if counts is not None and (not isinstance(source, str | os.PathLike) or Path(source).is_dir()):
+    is_file = isinstance(source, str | os.PathLike) and not Path(source).is_dir()
+    if counts is not None and vocabulary is None and not is_file:
         encoding = None  # it was meant for the counts, since the source is no file
     options = reading.Options(limit, member, encoding, words, word_column, vector_columns)
     with parallel.limited_threads(), publishing.adding(root) as staging:
-        report, chunks = reading.read(source, options)
+        if vocabulary is None:
+            report, chunks = sources.read(source, options, subwords)
+        else:
+            report, chunks = sources.read_vocabulary(source, options, Path(vocabulary))
         with closing(chunks):
             rows = extending.extended(root, report, chunks) if extend else chunks
             writer = Writer(staging, report, rows)
         report.log()
         if subwords and report.model:
             report.model.write(writer)
+        if vocabulary is not None and writer.manifest.subwords:
+            writer.manifest.subwords[composed.OWN_VOCABULARY] = True
         if not force and not stage:
             guard.check(root, writer.so_far())
         word_counts.store(writer, root if extend else report.index_folder)
@@ -125,5 +135,6 @@ def build(
             publishing.make_current(root, version)
             retention.trim_served(root, keep)
         retention.trim_staged(root, keep)
-    frequencies.warn_if_unknown(manifest, report.source)
+    if not composed.is_composed(manifest):
+        frequencies.warn_if_unknown(manifest, report.source)
     return manifest.info(version.number)

@@ -17,7 +17,8 @@ from nearword.index.parallel import ordered_map
 from nearword.index.storage import folder, history
 from nearword.index.storage.folder import VersionId
 from nearword.index.storage.vocabulary import Vocabulary
-from nearword.index.text.model import TextModel
+from nearword.index.text import subwords
+from nearword.index.text.composed import Texts, texts_of
 from nearword.index_builder.progress import progress
 from nearword.results import Neighbour
 
@@ -261,7 +262,9 @@ def _set_losses(before: _Opened, after: _Opened) -> dict[str, SetLoss]:
     # the old one's place, so that both read the same lines.
     in_place = storage.Version(before.version.path, after.version.manifest, after.version.files)
     replacement = Index(in_place, after.side.version)
-    old_text, new_text = (TextModel(each, Vocabulary(each)) for each in (before.version, in_place))
+    old_text, new_text = (
+        texts_of(each, Vocabulary(each), subwords.read(each)) for each in (before.version, in_place)
+    )
     losses = {}
     for name, info in before.index.info().sets.items():
         texts, unknown = set(before.index.unknown_lines(name)), replacement.unknown_lines(name)
@@ -272,7 +275,7 @@ def _set_losses(before: _Opened, after: _Opened) -> dict[str, SetLoss]:
     return losses
 
 
-def _unreadable(model: TextModel, lines: list[str]) -> set[str]:
+def _unreadable(model: Texts, lines: list[str]) -> set[str]:
     """The lines that have no text vector."""
     found: set[str] = set()
     for start in range(0, len(lines), _LINES_PER_BATCH):

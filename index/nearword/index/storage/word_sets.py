@@ -18,7 +18,7 @@ from nearword.index.search.selection import row_set
 from nearword.index.storage import set_files
 from nearword.index.storage.set_files import Content, SetFiles
 from nearword.index.storage.vocabulary import Vocabulary
-from nearword.index.text.model import TextModel
+from nearword.index.text.composed import Texts
 from nearword.results import Info, Neighbour, SetInfo, ranking
 
 MAX_MATCH_VALUES = 30_000_000
@@ -59,7 +59,7 @@ class WordSets:
     stays until it is replaced or removed, whatever else becomes of its file. Safe across threads.
     """
 
-    def __init__(self, root: Path, vocabulary: Vocabulary, text: TextModel, info: Info) -> None:
+    def __init__(self, root: Path, vocabulary: Vocabulary, text: Texts, info: Info) -> None:
         self._root, self._vocabulary, self._text = root, vocabulary, text
         self._dimension, self._build_id = info.dimension, info.build_id
         self.revision = info.build_id

@@ -9,7 +9,7 @@ from nearword.index.storage.folder import POINTER
 from nearword.index_builder.reading import addresses, arrays, download, formats, indexes, word_lists
 from nearword.index_builder.reading.report import Chunk, Options, Report
 
-__all__ = ["Chunk", "Options", "Report", "Source", "read"]
+__all__ = ["Chunk", "Options", "Report", "Source", "check_no_file_options", "read"]
 
 Source = str | os.PathLike[str] | arrays.InMemory
 
@@ -18,7 +18,7 @@ def read(source: Source, options: Options) -> tuple[Report, Generator[Chunk]]:
     """The source's rows, and the report that fills as they are read."""
     report = Report("words and array", options=options)
     if not isinstance(source, str | os.PathLike):
-        _check_no_file_options(report, "vectors in memory")
+        check_no_file_options(report, "vectors in memory")
         report.place = "row"
         return report, arrays.read(source, report)
     if options.words is None:
@@ -46,13 +46,13 @@ def _read_named(source: str | os.PathLike[str], report: Report) -> Generator[Chu
 
         return records.read_parts(path, report)
     if path.is_dir():
-        _check_no_file_options(report, "a folder")
+        check_no_file_options(report, "a folder")
         report.place = "row"
         return indexes.read(path, report.options.limit, report)
     return formats.read(path, report)
 
 
-def _check_no_file_options(report: Report, what: str) -> None:
+def check_no_file_options(report: Report, what: str) -> None:
     if report.options != Options(limit=report.options.limit):
         raise report.refusal(
             f"a member, an encoding, a word list or a column applies to a file, and this is {what}"

@@ -50,8 +50,7 @@ def read_safetensors(file: IO[bytes], report: Report) -> Iterator[Chunk]:
         raise report.refusal("the safetensors header is damaged, so fetch it again") from None
     if "mapping" in header:  # model2vec's quantised vocabulary, in which words share rows
         raise report.refusal(
-            "the tensor 'mapping' gives each word its row; pass (words, embeddings[mapping]) "
-            "to build() in Python"
+            "the tensor 'mapping' gives each word its row; build from the model's folder"
         )
     if kind not in _TENSOR_TYPES:
         raise report.refusal(f"values of type {kind!r} cannot be read; save them as float32")
