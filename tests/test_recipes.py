@@ -21,7 +21,7 @@ def test_the_recipes(glove_folder, serve, tmp_path, monkeypatch, capsys):
         exec(code.replace("127.0.0.1:50051", address), {})
         return capsys.readouterr().out.splitlines()
 
-    (expansion,), categories, game = map(output, recipes)
+    (expansion,), categories, tickets, game = map(output, recipes)
 
     cheap, hotels, stop_word, _ = ast.literal_eval(expansion)
     assert {"Cheap", "inexpensive"} <= set(cheap)
@@ -30,6 +30,7 @@ def test_the_recipes(glove_folder, serve, tmp_path, monkeypatch, capsys):
     assert stop_word == ["in"]
     found = [line.split(": ")[1] for line in categories]
     assert found == ["Running Shoes", "Kitchen Appliances", "no category"]
+    assert [line.split(": ")[1] for line in tickets] == ["Billing", "Login", "Triage", "Triage"]
     piano, misspelt, sea, right = game
     assert int(sea.split()[-1]) < 10 < 1000 < int(piano.split()[-1])
     assert "river" in misspelt

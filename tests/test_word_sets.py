@@ -90,7 +90,7 @@ def test_the_commands(served):
         "New_York",
     ]
     assert ask("search-text", "w1 w2", "--among-set", "some")[0]["word"] in [*SOME, "New_York"]
-    assert ask("info")["sets"]["void"] == {"lines": 1, "known": 0}
+    assert ask("info")["sets"]["void"] == {"lines": 1, "known": 0, "labels": 0}
 
 
 def test_sets_reach_a_running_server_and_outlast_versions(serve, tmp_path):
@@ -140,9 +140,10 @@ def test_a_caller_that_gives_up_drops_no_work_on_a_set(tmp_path):
         raise TimeoutError
 
     with cancellation.supervised(give_up):
-        assert index.sets.match(vector, "s", 1)[0].word == "w5"
+        matcher = index.sets.matcher("s")
         with pytest.raises(TimeoutError):
             index.embed(["w5"])
+    assert matcher.rank(vector[None], 1, None)[0][0].word == "w5"
 
 
 def test_text_vectors_are_made_ahead_only_up_to_a_bound(tmp_path, monkeypatch):

@@ -108,5 +108,5 @@ def test_sets_from_the_command_line(index, tmp_path):
     assert {row[:2] for row in table(tmp_path / "out")} == {("cat", "#tag"), ("new york", "#tag")}
     assert run("sets", "remove", index, "mine").returncode == 0
     assert json.loads(run("sets", "list", index, "--json").stdout) == {
-        "tags": {"lines": 1, "known": 1, "matchable": 1, "unknown_examples": []}
+        "tags": {"lines": 1, "known": 1, "labels": 0, "matchable": 1, "unknown_examples": []}
     }

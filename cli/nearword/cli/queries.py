@@ -1,5 +1,6 @@
 """The commands that ask an index. `asking.Query` adds the arguments and options that they share."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
@@ -180,9 +181,10 @@ def set_similarity(words: "WordVectors", first: str, second: str) -> Any:
 
 
 @Query("WORD...", forms.LOOKUPS, separate=True)
-def lookup(words: "WordVectors", *given: str) -> Any:
+@click.option("--among-set", metavar="NAME", help="Suggest only the words of this set.")
+def lookup(words: "WordVectors", *given: str, among_set: str | None) -> Any:
     """Show which stored word each WORD finds."""
-    return words.lookup(given)
+    return words.lookup(given, among_set)
 
 
 @Query("TEXT", forms.TOKENS)
@@ -192,10 +194,8 @@ def tokens(words: "WordVectors", text: str) -> Any:
 
 
 def _embed_many(words: "WordVectors", questions: list[Question]) -> list[Any]:
-    found = answer_or_error(words.embed, [text for (text,) in questions])
-    if isinstance(found, NearwordError):  # one bad text fails them all, so ask for each
-        return [answer_or_error(words.embed, question) for question in questions]
-    return [[vector] for vector in found]
+    found = words.embed_many([text for (text,) in questions])
+    return [each if isinstance(each, NearwordError) else [each] for each in found]
 
 
 @Query("TEXT...", forms.VECTORS, _embed_many, separate=True)
@@ -217,11 +217,24 @@ def search_text(words: "WordVectors", text: str, **ranking: Any) -> Any:
     return words.search_text(text, **ranking)
 
 
-@Query("TEXT SET", forms.RANKING)
+def _match_many(words: "WordVectors", questions: list[Question], **ranking: Any) -> list[Any]:
+    """Each line names its own set, so there is a batch for each set."""
+    texts = defaultdict(list)
+    for text, name in questions:
+        texts[name].append(text)
+    answers = {}
+    for name, group in texts.items():
+        found = answer_or_error(words.match_many, group, name, **ranking)
+        answers[name] = iter([found] * len(group) if isinstance(found, NearwordError) else found)
+    return [next(answers[name]) for _, name in questions]
+
+
+@Query("TEXT SET", forms.RANKING, _match_many)
 @options.k
-def match(words: "WordVectors", text: str, set_name: str, k: int) -> Any:
-    """List the lines of the word set SET that are most like TEXT."""
-    return words.match(text, set_name, k)
+@click.option("--min-score", type=float, metavar="X", help="Leave out lower scores.")
+def match(words: "WordVectors", text: str, set_name: str, **ranking: Any) -> Any:
+    """List the lines of the word set SET that are most like TEXT, or its labels if it has them."""
+    return words.match(text, set_name, **ranking)
 
 
 COMMANDS = [

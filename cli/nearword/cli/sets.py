@@ -25,13 +25,16 @@ def sets() -> None:
 @click.argument("index", type=options.PATH)
 @click.argument("name")
 @click.argument("file")
+@click.option("--labelled", is_flag=True, help="Each row is a label and a text.")
 @options.encoding
 @options.as_json
-def add(index: Path, name: str, file: str, encoding: str | None, as_json: bool) -> None:
+def add(
+    index: Path, name: str, file: str, labelled: bool, encoding: str | None, as_json: bool
+) -> None:
     """Store the lines of FILE (- is standard input) as the set NAME, replacing any of that name."""
     from nearword import index_builder
 
-    index_builder.add_set(index, name, file, encoding=encoding)
+    index_builder.add_set(index, name, file, encoding=encoding, labelled=labelled)
     _show_sets(index, as_json, only=name)
 
 
@@ -54,6 +57,10 @@ def list_sets(index: Path, as_json: bool) -> None:
     _show_sets(index, as_json)
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def _show_sets(folder: Path, as_json: bool, only: str | None = None) -> None:
     from nearword.index import Index
 
@@ -64,8 +71,9 @@ def _show_sets(folder: Path, as_json: bool, only: str | None = None) -> None:
             matchable = index.sets.matchable(name)
             facts[name] = asdict(info) | {"matchable": matchable, "unknown_examples": unknown}
             examples = f" (not {', '.join(map(quote, unknown))})" if unknown else ""
+            labels = f" under {_counted(info.labels, 'label')}" if info.labels else ""
             lines += [
-                f"{name}: {info.lines:,} {'line' if info.lines == 1 else 'lines'}",
+                f"{name}: {_counted(info.lines, 'line')}{labels}",
                 f"  read by match: {'none, too many' if matchable is None else f'{matchable:,}'}",
                 f"  known as words, for --among-set and --exclude-set: {info.known:,}{examples}",
             ]

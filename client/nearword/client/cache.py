@@ -5,6 +5,7 @@ import functools
 import pickle
 import time
 from collections.abc import Callable
+from itertools import chain
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -17,8 +18,8 @@ from nearword.v1 import nearword_pb2 as pb
 _CONFIRMED_SECONDS = 1.0
 _MAX_BYTES = 2**14  # of an entry's arguments and of its replies, so that memory is bounded too
 # These answers can change while the index does not. So can those that name a word set.
-_NEVER_CACHED = frozenset({"info", "indexes", "match"})
-_WORD_SET_SUFFIX = "_set"
+_NEVER_CACHED = frozenset({"info", "indexes"})
+_WORD_SET_ARGUMENTS = frozenset({"set_name", "among_set", "exclude_set"})
 # Other arguments, such as generators, may give other items each time that they are read.
 _PLAIN_DATA = (str, int, float, list, tuple, set, frozenset, type(None), np.ndarray, np.generic)
 
@@ -60,16 +61,22 @@ class Cache:
         """For each index name that was asked for: its identity, and until when to trust it."""
 
     def slot(
-        self, index: str, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+        self,
+        index: str,
+        method: str,
+        names: list[str],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
     ) -> Slot | None:
-        """Where this query's answer is kept, or None if it must not be."""
+        """Where this query's answer is kept, or None if it must not be.
+
+        `names` are those of the method's parameters, in order.
+        """
         if method in _NEVER_CACHED:
             return None
-        for name, value in kwargs.items():
-            if name.endswith(_WORD_SET_SUFFIX) or not isinstance(value, _PLAIN_DATA):
-                return None
-        for value in args:
-            if not isinstance(value, _PLAIN_DATA):
+        for name, value in chain(zip(names, args, strict=False), kwargs.items()):
+            names_a_set = name in _WORD_SET_ARGUMENTS and value is not None
+            if names_a_set or not isinstance(value, _PLAIN_DATA):
                 return None
         try:
             # Unlike a tuple, a pickle can hold lists and arrays, and tells 1 from 1.0.

@@ -35,11 +35,13 @@ class Query(Protocol[P, T_co]):
 
 
 def query(method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]) -> Query[P, T]:
+    _self, *names = inspect.signature(method).parameters
+
     @functools.wraps(method)
     async def run(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         if self._calls.session.cache or tracing.enabled():
             ask = functools.partial(method, self, *args, **kwargs)
-            return await self._calls.observe(method.__name__, (args, kwargs), ask)
+            return await self._calls.observe(method.__name__, (names, args, kwargs), ask)
         return await method(self, *args, **kwargs)
 
     return cast(Query[P, T], run)

@@ -10,7 +10,7 @@ from nearword import arguments
 from nearword.arguments import Method, RankingOptions, Term, Word
 from nearword.client.calls import ROUNDS, Calls
 from nearword.client.decorator import query
-from nearword.errors import NearwordError, UnknownWordError
+from nearword.errors import InvalidQueryError, NearwordError, UnknownWordError
 from nearword.results import Info, Lookup, Neighbour, ranking
 from nearword.v1 import limits, wire
 from nearword.v1 import nearword_pb2 as pb
@@ -307,16 +307,24 @@ class Queries:
         )
 
     @query
-    async def lookup(self, words: Iterable[str]) -> list[Lookup]:
+    async def lookup(self, words: Iterable[Word], among_set: str | None = None) -> list[Lookup]:
         """For each word, the stored word that it finds, or None and suggestions.
 
-        Raises `InvalidQueryError` for a word that is not text.
+        With `among_set`, only the words of that set are suggested. Raises `InvalidQueryError` for a
+        word that is not text, or if there is no such set.
         """
+        name = None if among_set is None else arguments.set_name(among_set, "among_set")
+
+        def parse(response: pb.LookUpWordsResponse) -> list[Lookup]:
+            if response.among_set != (name or ""):
+                raise InvalidQueryError("this server's lookup does not know among_set; upgrade it")
+            return _lookups(response)
+
         parts, _ = await self._calls.gather(
             "LookUpWords",
             _parts(arguments.words(words, "words"), 2 * _PART),
-            lambda part: pb.LookUpWordsRequest(words=part),
-            _lookups,
+            lambda part: pb.LookUpWordsRequest(words=part, among_set=name),
+            parse,
         )
         return [lookup for part in parts for lookup in part]
 
@@ -336,15 +344,29 @@ class Queries:
         Raises `UnknownWordError` if a text has no known word.
         """
         checked = list(map(arguments.text, arguments.items(texts, "texts")))
-        longest = max(map(len, checked), default=0) + 1
-        size = min(await self._vectors_per_part(len(checked)), _CHARACTERS_PER_PART // longest or 1)
         found, _ = await self._calls.gather(
             "EmbedTexts",
-            _parts(checked, size),
+            _text_parts(checked, await self._vectors_per_part(len(checked))),
             lambda part: pb.EmbedTextsRequest(texts=part),
             _matrix,
         )
         return np.concatenate(found)
+
+    @query
+    async def embed_many(self, texts: Iterable[str]) -> list[NDArray[np.float32] | NearwordError]:
+        """`embed`, one array for each text. An item that failed is its error.
+
+        Raises `InvalidQueryError` if given one string in place of a list.
+        """
+        items = arguments.each(texts, arguments.text)
+        return await self._batch(
+            "BatchEmbedTexts",
+            items,
+            lambda part: pb.BatchEmbedTextsRequest(texts=part),
+            _vector_items,
+            await self._vectors_per_part(len(items)),
+            split=_text_parts,
+        )
 
     @query
     async def text_similarity(self, a: str, b: str) -> float:
@@ -367,15 +389,41 @@ class Queries:
         return _ranking(await self._calls.call("SearchText", request))
 
     @query
-    async def match(self, text: str, set_name: str, k: int = 10) -> list[Neighbour]:
-        """The k lines of a word set with the highest `text_similarity` to a text.
+    async def match(
+        self, text: str, set_name: str, k: int = 10, *, min_score: float | None = None
+    ) -> list[Neighbour]:
+        """The k lines of a word set with the highest `text_similarity` to a text, or its k labels.
 
         Raises `UnknownWordError` if the text has no known word, and `InvalidQueryError` if there is
         no such set.
         """
-        name = arguments.set_name(set_name, "set_name")
-        request = pb.MatchTextRequest(text=arguments.text(text), set_name=name, **_selection(k, {}))
-        return _ranking(await self._calls.call("MatchText", request))
+        name, k, least = arguments.matching(set_name, k, min_score)
+        request = pb.MatchTextRequest(
+            text=arguments.text(text), set_name=name, k=k, min_score=least
+        )
+        found = _ranking(await self._calls.call("MatchText", request))
+        # A 0.2.0 server ignores `min_score`.
+        return found if least is None else [each for each in found if each.score >= least]
+
+    @query
+    async def match_many(
+        self, texts: Iterable[str], set_name: str, k: int = 10, *, min_score: float | None = None
+    ) -> list[list[Neighbour] | NearwordError]:
+        """`match` for each text. An item that failed is its error.
+
+        Raises only for what all items share: `InvalidQueryError` for a bad argument, or if there is
+        no such set.
+        """
+        name, k, least = arguments.matching(set_name, k, min_score)
+        return await self._batch(
+            "BatchMatchText",
+            arguments.each(texts, arguments.text),
+            lambda part: pb.BatchMatchTextRequest(texts=part, set_name=name, k=k, min_score=least),
+            _rankings,
+            _rankings_per_part(k, scans=True),
+            k,
+            split=_text_parts,
+        )
 
     @query
     async def search_many(
@@ -409,7 +457,7 @@ class Queries:
             "GetVectors",
             items,
             lambda part: pb.GetVectorsRequest(words=part, unit=bool(unit), partial=True),
-            lambda response: _with_errors(_matrix(response).copy(), response),
+            _vector_items,
             await self._vectors_per_part(len(items)),
         )
 
@@ -421,11 +469,13 @@ class Queries:
         parse: Callable[[Any], list[T | NearwordError]],
         part_size: int,
         results_per_item: int = 1,
+        split: Callable[[Sequence[Any], int], list[Sequence[Any]]] | None = None,
     ) -> list[T | NearwordError]:
         """Ask about the items that are not errors already, a part at a time."""
         valid = [item for item in items if not isinstance(item, NearwordError)]
         bulky = len(valid) * results_per_item > _BULKY_RESULTS
-        parts, _ = await self._calls.gather(method, _parts(valid, part_size), request, parse, bulky)
+        asked = (split or _parts)(valid, part_size)
+        parts, _ = await self._calls.gather(method, asked, request, parse, bulky)
         answers = (answer for part in parts for answer in part)
         return [item if isinstance(item, NearwordError) else next(answers) for item in items]
 
@@ -438,6 +488,18 @@ class Queries:
 def _parts(items: Sequence[T], size: int) -> list[Sequence[T]]:
     """At least one part, so that the server checks the other arguments of an empty batch too."""
     return [items[start : start + size] for start in range(0, len(items) or 1, size)]
+
+
+def _text_parts(texts: Sequence[str], size: int) -> list[Sequence[str]]:
+    """`_parts`, but a part also ends where its texts would make too long a request."""
+    parts: list[Sequence[str]] = []
+    start = characters = 0
+    for at, text in enumerate(texts):
+        characters += len(text)
+        if at - start == size or characters > _CHARACTERS_PER_PART:
+            parts.append(texts[start:at])
+            start, characters = at, len(text)
+    return [*parts, texts[start:]]
 
 
 def _rankings_per_part(k: int, scans: bool) -> int:
@@ -477,6 +539,10 @@ def _lookups(response: Any) -> list[Lookup]:
 
 def _matrix(response: pb.GetVectorsResponse | pb.EmbedTextsResponse) -> NDArray[np.float32]:
     return np.frombuffer(response.values, "<f4").reshape(-1, response.dimension)
+
+
+def _vector_items(response: Any) -> list[NDArray[np.float32] | NearwordError]:
+    return _with_errors(_matrix(response).copy(), response)
 
 
 def _with_errors(successes: Iterable[T], response: Any) -> list[T | NearwordError]:

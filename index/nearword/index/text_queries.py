@@ -1,14 +1,16 @@
 """The queries of `Index` that read free text or suggest spellings."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from typing import Unpack
+from collections.abc import Callable, Iterable
+from typing import TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearword import arguments
-from nearword.arguments import RankingOptions
+from nearword.arguments import RankingOptions, Word
+from nearword.errors import NearwordError, UnknownWordError
+from nearword.index.arrays import Floats, Rows
 from nearword.index.search import scoring
 from nearword.index.search.ranker import Ranker
 from nearword.index.search.selection import Selection
@@ -17,6 +19,9 @@ from nearword.index.storage.word_sets import WordSets
 from nearword.index.text.composed import Texts
 from nearword.results import Lookup, Neighbour
 
+T = TypeVar("T")
+
+_TEXTS_PER_STEP = 1024  # bounds the vectors that a batch of matches holds at once
 _LOOKUPS_WITH_SUGGESTIONS = 10  # each takes about a millisecond
 
 
@@ -31,14 +36,21 @@ class TextQueries(ABC):
     @abstractmethod
     def _selection(self, k: int, options: RankingOptions) -> Selection: ...
 
-    def lookup(self, words: Iterable[str]) -> list[Lookup]:
+    def lookup(self, words: Iterable[Word], among_set: str | None = None) -> list[Lookup]:
         """For each word, the stored word that it finds, or None and suggestions.
+
+        A word that is made from subwords finds none. With `among_set`, only the words of that set
+        are suggested. Raises `InvalidQueryError` if there is no such set.
 
         >>> words.lookup(["King", "quen"])[1]
         Lookup(word='quen', stored=None, suggestions=['queen'])
         """
-        find = self._vocabulary.find
-        return self._lookups([(word, find(word)) for word in arguments.items(words, "words")])
+        find, among = self._vocabulary.find, None
+        if among_set is not None:
+            among = self.sets.get(arguments.set_name(among_set, "among_set")).rows
+        return self._lookups(
+            [(word, find(word)) for word in arguments.words(words, "words")], among
+        )
 
     def tokens(self, text: str) -> list[Lookup]:
         """How a text is read: each word or phrase, known or not. Unknown ones are passed over.
@@ -61,9 +73,19 @@ class TextQueries(ABC):
         checked = list(map(arguments.text, arguments.items(texts, "texts")))
         vectors, valid = self._text.embed(checked)
         if not valid.all():
-            self._known_rows([checked[at] for at in np.flatnonzero(~valid).tolist()])
-            raise scoring.no_direction()
+            raise self._no_vector([checked[at] for at in np.flatnonzero(~valid).tolist()])
         return vectors.astype(np.float32, copy=False)
+
+    def embed_many(self, texts: Iterable[str]) -> list[NDArray[np.float32] | NearwordError]:
+        """`embed`, as one array for each text.
+
+        An item that failed is its error, which is not raised.
+
+        >>> king, empty = words.embed_many(["a king", ""])
+        >>> king.shape, type(empty).__name__
+        ((3,), 'UnknownWordError')
+        """
+        return self._text_batch(texts, lambda vectors: vectors.astype(np.float32, copy=False))
 
     def text_similarity(self, a: str, b: str) -> float:
         """The cosine of the `embed` vectors of two texts.
@@ -87,23 +109,44 @@ class TextQueries(ABC):
         """
         rows, vector = self._text.query(arguments.text(text))
         if vector is None:
-            self._known_rows([text])
-            raise scoring.no_direction()
+            raise self._no_vector([text])
         return self._ranker.nearest(rows, (), vector, self._selection(k, options))
 
-    def match(self, text: str, set_name: str, k: int = 10) -> list[Neighbour]:
+    def match(
+        self, text: str, set_name: str, k: int = 10, *, min_score: float | None = None
+    ) -> list[Neighbour]:
         """The k lines of a word set with the highest `text_similarity` to a text.
 
-        Lines with no known word are passed over. Raises `UnknownWordError` if the text has no known
-        word, and `InvalidQueryError` if there is no such set.
+        A set with labels gives labels, each scored by its best line. Lines with no known word are
+        passed over, and so are scores under `min_score`.
+
+        Raises `UnknownWordError` if the text has no known word, and `InvalidQueryError` if there is
+        no such set.
 
         >>> from nearword.index_builder import add_set
-        >>> _ = add_set("royals", "labels", ["An Apple", "Royal Queen"])
-        >>> words.match("long live the queen", "labels", k=1)[0].word
+        >>> _ = add_set("royals", "titles", ["An Apple", "Royal Queen"])
+        >>> words.match("long live the queen", "titles", k=1)[0].word
         'Royal Queen'
         """
-        name, k = arguments.set_name(set_name, "set_name"), arguments.count(k, "k")
-        return self.sets.match(self.embed((text,))[0], name, k)
+        name, k, min_score = arguments.matching(set_name, k, min_score)
+        vectors = self.embed((text,))
+        return self.sets.matcher(name).rank(vectors, k, min_score)[0]
+
+    def match_many(
+        self, texts: Iterable[str], set_name: str, k: int = 10, *, min_score: float | None = None
+    ) -> list[list[Neighbour] | NearwordError]:
+        """`match` for each text.
+
+        An item that failed is its error. Raises `InvalidQueryError` if there is no such set.
+
+        >>> from nearword.index_builder import add_set
+        >>> _ = add_set("royals", "kinds", {"Food": "apple", "People": ["king", "woman"]})
+        >>> [best.word for (best,) in words.match_many(["queen", "apple"], "kinds", k=1)]
+        ['People', 'Food']
+        """
+        name, k, min_score = arguments.matching(set_name, k, min_score)
+        matcher = self.sets.matcher(name)
+        return self._text_batch(texts, lambda vectors: matcher.rank(vectors, k, min_score))
 
     def unknown_lines(self, set_name: str) -> list[str]:
         """The lines of a word set that `among_set` and `exclude_set` pass over.
@@ -118,6 +161,30 @@ class TextQueries(ABC):
         found = self.sets.get(arguments.set_name(set_name, "set_name"))
         return found.content.lines.take(found.unknown)
 
+    def _text_batch(
+        self, texts: Iterable[str], answer: Callable[[Floats], Iterable[T]]
+    ) -> list[T | NearwordError]:
+        """Answer, as matrices of vectors, the texts that have one."""
+        items = arguments.each(texts, arguments.text)
+        checked = [item for item in items if isinstance(item, str)]
+        found: list[T | NearwordError] = []
+        for start in range(0, len(checked), _TEXTS_PER_STEP):
+            part = checked[start : start + _TEXTS_PER_STEP]
+            vectors, valid = self._text.embed(part)
+            answers = iter(answer(vectors[valid]))
+            for text, has_vector in zip(part, valid.tolist(), strict=True):
+                found.append(next(answers) if has_vector else self._no_vector([text]))
+        in_order = iter(found)
+        return [next(in_order) if isinstance(item, str) else item for item in items]
+
+    def _no_vector(self, texts: list[str]) -> NearwordError:
+        """Why these texts have no vector."""
+        try:
+            self._known_rows(texts)
+        except UnknownWordError as error:
+            return error.with_traceback(None)  # whose frames would keep a whole batch alive
+        return scoring.no_direction()
+
     def _known_rows(self, texts: list[str]) -> list[int]:
         """The rows of the texts' known words, or an error if a text has none."""
         rows, unknown = [], []
@@ -131,9 +198,11 @@ class TextQueries(ABC):
             raise self._vocabulary.unknown(unknown, [-1] * len(unknown))
         return rows
 
-    def _lookups(self, found: list[tuple[str, int]]) -> list[Lookup]:
+    def _lookups(self, found: list[tuple[str, int]], among: Rows | None = None) -> list[Lookup]:
         unknown = list(dict.fromkeys(word for word, row in found if row < 0))
-        close = {w: self._vocabulary.close_to(w) for w in unknown[:_LOOKUPS_WITH_SUGGESTIONS]}
+        close = {
+            w: self._vocabulary.close_to(w, among) for w in unknown[:_LOOKUPS_WITH_SUGGESTIONS]
+        }
         stored = iter(self._vocabulary.words(row for _, row in found if row >= 0))
         return [
             Lookup(word, next(stored) if row >= 0 else None, list(close.get(word, ())))

@@ -135,6 +135,12 @@ def number(value: float, name: str) -> float:
     return float(value)
 
 
+def matching(name: str, k: int, min_score: float | None) -> tuple[str, int, float | None]:
+    """The arguments that `match` and `match_many` share."""
+    least = None if min_score is None else number(min_score, "min_score")
+    return set_name(name, "set_name"), count(k, "k"), least
+
+
 def method(value: str) -> Method:
     if value not in METHODS:
         raise InvalidQueryError(f"method must be one of {', '.join(METHODS)}")

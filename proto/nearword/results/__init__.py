@@ -31,6 +31,8 @@ class SetInfo:
     lines: int
     known: int
     """How many lines are a word or phrase of the vocabulary."""
+    labels: int = 0
+    """How many labels the lines have. 0 for a set without labels."""
 
 
 @dataclass(frozen=True)

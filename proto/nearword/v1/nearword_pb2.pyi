@@ -120,12 +120,14 @@ class GetInfoResponse(_message.Message):
     def __init__(self, size: _Optional[int] = ..., dimension: _Optional[int] = ..., kind: _Optional[str] = ..., factory: _Optional[str] = ..., recall: _Optional[_Mapping[str, float]] = ..., stored_lists: _Optional[int] = ..., source: _Optional[str] = ..., fingerprint: _Optional[str] = ..., frequencies: _Optional[str] = ..., sets: _Optional[_Mapping[str, SetInfo]] = ..., build_id: _Optional[str] = ..., subwords: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class SetInfo(_message.Message):
-    __slots__ = ("lines", "known")
+    __slots__ = ("lines", "known", "labels")
     LINES_FIELD_NUMBER: _ClassVar[int]
     KNOWN_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
     lines: int
     known: int
-    def __init__(self, lines: _Optional[int] = ..., known: _Optional[int] = ...) -> None: ...
+    labels: int
+    def __init__(self, lines: _Optional[int] = ..., known: _Optional[int] = ..., labels: _Optional[int] = ...) -> None: ...
 
 class ListIndexesRequest(_message.Message):
     __slots__ = ()
@@ -536,22 +538,26 @@ class Vector(_message.Message):
     def __init__(self, values: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class LookUpWordsRequest(_message.Message):
-    __slots__ = ("words", "index")
+    __slots__ = ("words", "among_set", "index")
     WORDS_FIELD_NUMBER: _ClassVar[int]
+    AMONG_SET_FIELD_NUMBER: _ClassVar[int]
     INDEX_FIELD_NUMBER: _ClassVar[int]
     words: _containers.RepeatedScalarFieldContainer[str]
+    among_set: str
     index: str
-    def __init__(self, words: _Optional[_Iterable[str]] = ..., index: _Optional[str] = ...) -> None: ...
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., among_set: _Optional[str] = ..., index: _Optional[str] = ...) -> None: ...
 
 class LookUpWordsResponse(_message.Message):
-    __slots__ = ("lookups", "index", "version")
+    __slots__ = ("lookups", "among_set", "index", "version")
     LOOKUPS_FIELD_NUMBER: _ClassVar[int]
+    AMONG_SET_FIELD_NUMBER: _ClassVar[int]
     INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     lookups: _containers.RepeatedCompositeFieldContainer[Lookup]
+    among_set: str
     index: str
     version: int
-    def __init__(self, lookups: _Optional[_Iterable[_Union[Lookup, _Mapping]]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+    def __init__(self, lookups: _Optional[_Iterable[_Union[Lookup, _Mapping]]] = ..., among_set: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class GetTokensRequest(_message.Message):
     __slots__ = ("text", "index")
@@ -636,16 +642,18 @@ class SearchTextResponse(_message.Message):
     def __init__(self, words: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class MatchTextRequest(_message.Message):
-    __slots__ = ("text", "set_name", "k", "index")
+    __slots__ = ("text", "set_name", "k", "min_score", "index")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     SET_NAME_FIELD_NUMBER: _ClassVar[int]
     K_FIELD_NUMBER: _ClassVar[int]
+    MIN_SCORE_FIELD_NUMBER: _ClassVar[int]
     INDEX_FIELD_NUMBER: _ClassVar[int]
     text: str
     set_name: str
     k: int
+    min_score: float
     index: str
-    def __init__(self, text: _Optional[str] = ..., set_name: _Optional[str] = ..., k: _Optional[int] = ..., index: _Optional[str] = ...) -> None: ...
+    def __init__(self, text: _Optional[str] = ..., set_name: _Optional[str] = ..., k: _Optional[int] = ..., min_score: _Optional[float] = ..., index: _Optional[str] = ...) -> None: ...
 
 class MatchTextResponse(_message.Message):
     __slots__ = ("words", "scores", "index", "version")
@@ -658,6 +666,59 @@ class MatchTextResponse(_message.Message):
     index: str
     version: int
     def __init__(self, words: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+
+class BatchEmbedTextsRequest(_message.Message):
+    __slots__ = ("texts", "index")
+    TEXTS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    texts: _containers.RepeatedScalarFieldContainer[str]
+    index: str
+    def __init__(self, texts: _Optional[_Iterable[str]] = ..., index: _Optional[str] = ...) -> None: ...
+
+class BatchEmbedTextsResponse(_message.Message):
+    __slots__ = ("values", "dimension", "errors", "index", "version")
+    class ErrorsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: Error
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[_Union[Error, _Mapping]] = ...) -> None: ...
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    DIMENSION_FIELD_NUMBER: _ClassVar[int]
+    ERRORS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    values: bytes
+    dimension: int
+    errors: _containers.MessageMap[int, Error]
+    index: str
+    version: int
+    def __init__(self, values: _Optional[bytes] = ..., dimension: _Optional[int] = ..., errors: _Optional[_Mapping[int, Error]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+
+class BatchMatchTextRequest(_message.Message):
+    __slots__ = ("texts", "set_name", "k", "min_score", "index")
+    TEXTS_FIELD_NUMBER: _ClassVar[int]
+    SET_NAME_FIELD_NUMBER: _ClassVar[int]
+    K_FIELD_NUMBER: _ClassVar[int]
+    MIN_SCORE_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    texts: _containers.RepeatedScalarFieldContainer[str]
+    set_name: str
+    k: int
+    min_score: float
+    index: str
+    def __init__(self, texts: _Optional[_Iterable[str]] = ..., set_name: _Optional[str] = ..., k: _Optional[int] = ..., min_score: _Optional[float] = ..., index: _Optional[str] = ...) -> None: ...
+
+class BatchMatchTextResponse(_message.Message):
+    __slots__ = ("rankings", "index", "version")
+    RANKINGS_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    rankings: _containers.RepeatedCompositeFieldContainer[Ranking]
+    index: str
+    version: int
+    def __init__(self, rankings: _Optional[_Iterable[_Union[Ranking, _Mapping]]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class BatchSearchVectorRequest(_message.Message):
     __slots__ = ("vectors", "k", "options", "index")

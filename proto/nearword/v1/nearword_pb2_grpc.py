@@ -156,6 +156,16 @@ class NearwordStub(object):
                 request_serializer=nearword_dot_v1_dot_nearword__pb2.BatchSearchVectorRequest.SerializeToString,
                 response_deserializer=nearword_dot_v1_dot_nearword__pb2.BatchSearchVectorResponse.FromString,
                 )
+        self.BatchEmbedTexts = channel.unary_unary(
+                '/nearword.v1.Nearword/BatchEmbedTexts',
+                request_serializer=nearword_dot_v1_dot_nearword__pb2.BatchEmbedTextsRequest.SerializeToString,
+                response_deserializer=nearword_dot_v1_dot_nearword__pb2.BatchEmbedTextsResponse.FromString,
+                )
+        self.BatchMatchText = channel.unary_unary(
+                '/nearword.v1.Nearword/BatchMatchText',
+                request_serializer=nearword_dot_v1_dot_nearword__pb2.BatchMatchTextRequest.SerializeToString,
+                response_deserializer=nearword_dot_v1_dot_nearword__pb2.BatchMatchTextResponse.FromString,
+                )
         self.StreamCalls = channel.stream_stream(
                 '/nearword.v1.Nearword/StreamCalls',
                 request_serializer=nearword_dot_v1_dot_nearword__pb2.StreamCallsRequest.SerializeToString,
@@ -319,7 +329,7 @@ class NearwordServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def MatchText(self, request, context):
-        """The lines of a word set that are most like a text.
+        """The lines of a word set that are most like a text, or its labels if it has them.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -355,6 +365,20 @@ class NearwordServicer(object):
 
     def BatchSearchVector(self, request, context):
         """Many SearchVector questions. An item that fails does not fail the rest.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BatchEmbedTexts(self, request, context):
+        """EmbedTexts, where a text that fails does not fail the rest.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BatchMatchText(self, request, context):
+        """Many MatchText questions about one set. An item that fails does not fail the rest.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -496,6 +520,16 @@ def add_NearwordServicer_to_server(servicer, server):
                     servicer.BatchSearchVector,
                     request_deserializer=nearword_dot_v1_dot_nearword__pb2.BatchSearchVectorRequest.FromString,
                     response_serializer=nearword_dot_v1_dot_nearword__pb2.BatchSearchVectorResponse.SerializeToString,
+            ),
+            'BatchEmbedTexts': grpc.unary_unary_rpc_method_handler(
+                    servicer.BatchEmbedTexts,
+                    request_deserializer=nearword_dot_v1_dot_nearword__pb2.BatchEmbedTextsRequest.FromString,
+                    response_serializer=nearword_dot_v1_dot_nearword__pb2.BatchEmbedTextsResponse.SerializeToString,
+            ),
+            'BatchMatchText': grpc.unary_unary_rpc_method_handler(
+                    servicer.BatchMatchText,
+                    request_deserializer=nearword_dot_v1_dot_nearword__pb2.BatchMatchTextRequest.FromString,
+                    response_serializer=nearword_dot_v1_dot_nearword__pb2.BatchMatchTextResponse.SerializeToString,
             ),
             'StreamCalls': grpc.stream_stream_rpc_method_handler(
                     servicer.StreamCalls,
@@ -951,6 +985,40 @@ class Nearword(object):
         return grpc.experimental.unary_unary(request, target, '/nearword.v1.Nearword/BatchSearchVector',
             nearword_dot_v1_dot_nearword__pb2.BatchSearchVectorRequest.SerializeToString,
             nearword_dot_v1_dot_nearword__pb2.BatchSearchVectorResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def BatchEmbedTexts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/nearword.v1.Nearword/BatchEmbedTexts',
+            nearword_dot_v1_dot_nearword__pb2.BatchEmbedTextsRequest.SerializeToString,
+            nearword_dot_v1_dot_nearword__pb2.BatchEmbedTextsResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def BatchMatchText(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/nearword.v1.Nearword/BatchMatchText',
+            nearword_dot_v1_dot_nearword__pb2.BatchMatchTextRequest.SerializeToString,
+            nearword_dot_v1_dot_nearword__pb2.BatchMatchTextResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

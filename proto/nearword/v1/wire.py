@@ -68,7 +68,9 @@ def unpack_info(message: pb.GetInfoResponse) -> Info:
     values = {field.name: getattr(message, field.name) for field in fields(Info)}
     values["recall"] = dict(sorted(message.recall.items()))
     values["frequencies"] = message.frequencies or "none"
-    values["sets"] = {name: SetInfo(s.lines, s.known) for name, s in sorted(message.sets.items())}
+    values["sets"] = {
+        name: SetInfo(s.lines, s.known, s.labels) for name, s in sorted(message.sets.items())
+    }
     return Info(**values)
 
 

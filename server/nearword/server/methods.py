@@ -16,13 +16,23 @@ from nearword.index import Index, cost
 from nearword.index.search.graph import Shape, shape_of
 from nearword.results import Lookup, Neighbour
 from nearword.server import exploring, requests
-from nearword.server.requests import analogy_method, batch_k, k, limited, options, summed_words
+from nearword.server.requests import (
+    analogy_method,
+    batch_k,
+    k,
+    limited,
+    optional,
+    options,
+    summed_words,
+)
 from nearword.v1 import limits, wire
 from nearword.v1 import nearword_pb2 as pb
 
 Fields = dict[str, Any]
 """The fields of a response, by name."""
 Work = Callable[[Index, Any], int]
+
+_WORK_PER_TEXT = 600_000  # about 20 µs, for the answer or error of even the shortest text
 
 
 class Batch(NamedTuple):
@@ -81,8 +91,22 @@ def _vectors(index: Index, request: pb.GetVectorsRequest) -> Fields | Batch:
     words = requests.for_vectors(index, request.words, "words")
     if not request.partial:
         return _matrix(index, index.vectors(words, request.unit))
-    items = index.vectors_many(words, request.unit)
+    return _vector_batch(index, index.vectors_many(words, request.unit))
+
+
+def _vector_batch(index: Index, items: Sequence[Any]) -> Batch:
     return Batch(items, lambda rows, errors: _matrix(index, rows) | {"errors": errors})
+
+
+def _look_up(index: Index, request: pb.LookUpWordsRequest) -> Fields:
+    found = index.lookup(limited(request.words, "words"), optional(request, "among_set"))
+    return _lookups(found) | {"among_set": request.among_set}
+
+
+def _lookup_work(index: Index, request: pb.LookUpWordsRequest) -> int:
+    """Slow if it has to read a set, or to guess spellings."""
+    has_set = not request.among_set or request.among_set in index.sets.held
+    return 0 if has_set and all(map(index.stored_spelling, request.words)) else cost.SLOW
 
 
 def _page_size(request: pb.ListWordsRequest) -> int:
@@ -186,11 +210,7 @@ METHODS: dict[str, Method] = {
         lambda index, r: _ranking(index.search(requests.vector(r.vector), k(r), **options(r))),
         _ranks(lambda _: "vector"),
     ),
-    "LookUpWords": Method(
-        "lookup",
-        lambda index, r: _lookups(index.lookup(limited(r.words, "words"))),
-        lambda index, r: 0 if all(map(index.stored_spelling, r.words)) else cost.SLOW,
-    ),
+    "LookUpWords": Method("lookup", _look_up, _lookup_work),
     "GetTokens": Method("tokens", lambda index, r: _lookups(index.tokens(r.text)), _slow),
     "EmbedTexts": Method(
         "embed",
@@ -209,7 +229,9 @@ METHODS: dict[str, Method] = {
     ),
     "MatchText": Method(
         "match",
-        lambda index, r: _ranking(index.match(r.text, r.set_name, k(r))),
+        lambda index, r: _ranking(
+            index.match(r.text, r.set_name, k(r), min_score=optional(r, "min_score"))
+        ),
         lambda index, r: index.costs.of_matching(r.set_name, k(r)),
     ),
     "Explore": Method("explore", exploring.explore, _slow),
@@ -224,6 +246,29 @@ METHODS: dict[str, Method] = {
             _rankings,
         ),
         _ranks(lambda _: "vector", "vectors"),
+    ),
+    "BatchEmbedTexts": Method(
+        "embed_many",
+        lambda index, r: _vector_batch(
+            index, index.embed_many(requests.for_vectors(index, r.texts, "texts"))
+        ),
+        lambda index, r: index.costs.of_embedding() + len(r.texts) * _WORK_PER_TEXT,
+    ),
+    "BatchMatchText": Method(
+        "match_many",
+        lambda index, r: Batch(
+            index.match_many(
+                k=batch_k(r, r.texts),
+                texts=r.texts[:],
+                set_name=r.set_name,
+                min_score=optional(r, "min_score"),
+            ),
+            _rankings,
+        ),
+        # Even with no texts it prepares the set.
+        lambda index, r: (
+            max(1, len(r.texts)) * (index.costs.of_matching(r.set_name, k(r)) + _WORK_PER_TEXT)
+        ),
     ),
     "BatchGetSimilarity": Method(
         "similarity_many",

@@ -45,6 +45,10 @@ def options(request: Any) -> dict[str, Any]:
     return wire.unpack_options(given)
 
 
+def optional(request: Any, field: str) -> Any:
+    return getattr(request, field) if request.HasField(field) else None
+
+
 def analogy_method(request: Any) -> arguments.Method:
     return _ANALOGY_METHODS.get(request.method) or arguments.method("")
 

@@ -5,9 +5,10 @@ by a marker in place of its file, which copies carry along like any other change
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,17 +44,37 @@ class Strings:
         return [str(utf8[start:stop], "utf-8") for start, stop in zip(starts, stops, strict=True)]
 
 
+class Labels(NamedTuple):
+    names: Strings
+    bounds: Array
+    """Label i has the lines from `bounds[i]` up to `bounds[i + 1]`."""
+
+
 class Content(NamedTuple):
     """What a set's file holds. It depends on no version of the index."""
 
     lines: Strings
+    labels: Labels | None = None
+
+    @classmethod
+    def labelled(cls, lines: Mapping[str, Collection[str]]) -> "Content":
+        labels = Labels(Strings.of(lines), np.cumsum([0, *map(len, lines.values())]))
+        return cls(Strings.of(chain.from_iterable(lines.values())), labels)
 
     def checksum(self) -> list[int]:
-        arrays = (array for strings in self for array in (strings.utf8, strings.bounds))
+        arrays = [self.lines.utf8, self.lines.bounds]
+        if self.labels:
+            arrays += [self.labels.names.utf8, self.labels.names.bounds, self.labels.bounds]
         return [xxhash.xxh3_64_intdigest(array.data) for array in arrays]
 
     def encode(self) -> bytes:
-        fields = {"nearword_set": 1, "lines": self.lines.take()}
+        lines = self.lines.take()
+        fields: dict[str, object] = {"nearword_set": 1, "lines": lines}
+        if self.labels:
+            # A number of its own, so that a release without labels cannot answer with the lines.
+            groups = (lines[start:stop] for start, stop in pairwise(self.labels.bounds.tolist()))
+            labels = dict(zip(self.labels.names.take(), groups, strict=True))
+            fields = {"nearword_set": 2, "labels": labels}
         return json.dumps(fields, ensure_ascii=False).encode()
 
     @classmethod
@@ -61,10 +82,18 @@ class Content(NamedTuple):
         """None for the marker of a removed set. Raises `ValueError` if it is neither."""
         if data == REMOVED:
             return None
-        with suppress(LookupError, TypeError, RecursionError, InvalidQueryError):
+        with suppress(LookupError, TypeError, AttributeError, RecursionError, InvalidQueryError):
             fields = json.loads(data)
             if fields["nearword_set"] == 1 and len(fields["lines"]) <= arguments.MAX_SET_LINES:
                 return cls(Strings.of(arguments.words(fields["lines"], "lines")))
+            if fields["nearword_set"] == 2:
+                labels = {
+                    arguments.word(label): arguments.words(lines, "lines")
+                    for label, lines in fields["labels"].items()
+                }
+                sizes = list(map(len, labels.values()))
+                if all(sizes) and sum(sizes) <= arguments.MAX_SET_LINES:
+                    return cls.labelled(labels)
         raise ValueError("not a word set")
 
 

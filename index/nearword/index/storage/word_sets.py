@@ -16,7 +16,7 @@ from nearword.index import cancellation
 from nearword.index.arrays import Array, Floats, Rows
 from nearword.index.search.selection import row_set
 from nearword.index.storage import set_files
-from nearword.index.storage.set_files import Content, SetFiles
+from nearword.index.storage.set_files import Content, SetFiles, Strings
 from nearword.index.storage.vocabulary import Vocabulary
 from nearword.index.text.composed import Texts
 from nearword.results import Info, Neighbour, SetInfo, ranking
@@ -26,6 +26,7 @@ MAX_MATCH_VALUES = 30_000_000
 # Many sets are only ever filters, so no more than 512 MiB of text vectors are made unasked.
 _MAX_VALUES_AHEAD = 2**27
 
+_SCORES_PER_STEP = 2**22  # bounds memory, and the time between checks for cancellation
 _FRESH_SECONDS = 1  # how long a look at a file is trusted
 
 
@@ -34,9 +35,34 @@ def most_lines_to_match(dimension: int) -> int:
 
 
 class TextVectors(NamedTuple):
-    places: Array
-    """Of the lines that have a text vector."""
     columns: Floats
+    """One for each line that has a text vector."""
+    places: Array
+    """Of those lines or, in a set with labels, of the labels that have such a line."""
+    starts: Array | None
+    """In a set with labels, the first column of each of those labels."""
+
+
+class Matcher(NamedTuple):
+    """Ranks one state of a set, so that all of a batch is answered alike."""
+
+    names: Strings
+    """The set's labels, or else its lines."""
+    vectors: TextVectors
+
+    def rank(self, queries: Floats, k: int, min_score: float | None) -> list[list[Neighbour]]:
+        """For each unit vector, the k nearest lines, or the k labels with the nearest lines."""
+        columns, places, starts = self.vectors
+        step, found = max(1, _SCORES_PER_STEP // max(1, columns.shape[1])), []
+        for start in range(0, len(queries), step):
+            cancellation.checkpoint()
+            scores = queries[start : start + step] @ columns
+            if starts is not None:
+                scores = np.maximum.reduceat(scores, starts, axis=1)
+            for row in scores.clip(-1, 1, out=scores):
+                top = _best(row, k, min_score)
+                found.append(ranking(self.names.take(places[top]), row[top].tolist()))
+        return found
 
 
 @dataclass(eq=False)
@@ -50,6 +76,10 @@ class WordSet:
     """The places of the other lines."""
     vectors: TextVectors | None = None
     memo: dict[str, Any] = field(default_factory=dict)
+
+    def info(self) -> SetInfo:
+        lines, labels = len(self.content.lines), self.content.labels
+        return SetInfo(lines, lines - len(self.unknown), len(labels.names) if labels else 0)
 
 
 class WordSets:
@@ -105,13 +135,9 @@ class WordSets:
         held, followed = self.held, self._followed
         if others := {*followed.sets.copy(), *set_files.names(self._root)} - held.keys():
             self._follow(followed, others)
-        return {
-            name: SetInfo(lines := len(each.content.lines), lines - len(each.unknown))
-            for name, each in sorted({**followed.sets, **held}.items())
-        }
+        return {name: each.info() for name, each in sorted({**followed.sets, **held}.items())}
 
-    def match(self, vector: Floats, name: str, k: int) -> list[Neighbour]:
-        """The k lines whose text vectors are nearest to a unit vector; of equals, the earliest."""
+    def matcher(self, name: str) -> Matcher:
         found = self.get(name)
         if not self._can_match(found):
             most = most_lines_to_match(self._dimension)
@@ -119,19 +145,15 @@ class WordSets:
         if found.vectors is None:
             with self._lock("vectors"), cancellation.shielded():
                 found.vectors = found.vectors or self._embedded(found)
-        places, columns = found.vectors
-        scores = vector @ columns
-        least = np.partition(scores, -k)[-k] if k < len(places) else -np.inf
-        (top,) = (scores >= least).nonzero()
-        top = top[(-scores[top]).argsort(kind="stable")[:k]]
-        return ranking(found.content.lines.take(places[top]), scores[top].clip(-1, 1).tolist())
+        lines, labels = found.content
+        return Matcher(labels.names if labels else lines, found.vectors)
 
     def matchable(self, name: str) -> int | None:
         """How many lines of a set `match` ranks, or None if it refuses the set as too large."""
         found = self.get(name)
         if not self._can_match(found):
             return None
-        return len((found.vectors or self._embedded(found)).places)
+        return int((found.vectors or self._embedded(found)).columns.shape[1])
 
     def _lock(self, purpose: str) -> threading.Lock:
         """One thread works while the others wait. A forked child must not inherit a held lock."""
@@ -171,7 +193,20 @@ class WordSets:
 
     def _embedded(self, found: WordSet) -> TextVectors:
         vectors, valid = self._text.embed(found.content.lines.take())
-        return TextVectors(np.flatnonzero(valid), vectors.T.compress(valid, axis=1))
+        places, columns = np.flatnonzero(valid), vectors.T.compress(valid, axis=1)
+        if not (labels := found.content.labels):
+            return TextVectors(columns, places, None)
+        owners = labels.bounds.searchsorted(places, side="right") - 1
+        return TextVectors(columns, *np.unique(owners, return_index=True))
+
+
+def _best(scores: Floats, k: int, min_score: float | None) -> Array:
+    """The places of the k highest scores, best first; of equals, the earliest."""
+    least = np.partition(scores, -k)[-k] if k < len(scores) else -np.inf
+    (top,) = (scores >= least).nonzero()
+    top = top[(-scores[top]).argsort(kind="stable")[:k]]
+    # In float64, as the caller sees the scores.
+    return top if min_score is None else top[scores[top].astype(np.float64) >= min_score]
 
 
 @dataclass
