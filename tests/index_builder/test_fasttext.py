@@ -17,11 +17,13 @@ from hypothesis import strategies as st
 
 from nearword.cli.building import build as build_command
 from nearword.cli.diff import diff as diff_command
+from nearword.client import Client
 from nearword.errors import BuildError, InputFileError, InvalidIndexError
 from nearword.index import Index, storage
 from nearword.index.storage.folder import current_version
 from nearword.index.text import subwords
 from nearword.index_builder import build, diff, export, promote
+from tests.processes import Server
 
 WORDS = ["night", "nights", "café", "кошка", "кошки", "厨房", "한국어", "🙂", "a", "day"]
 UNKNOWN = ["nigth", "cafés", "кошкой", "厨房用具", "🙂🙃", "z", "two words", "a\0b", "é" * 300]
@@ -113,6 +115,14 @@ def test_an_empty_string_has_no_vector(tmp_path):
     build(trained(min_n=1).wv, tmp_path, exact=True)
     assert composed(tmp_path, ["", "z", "\ud800"]).any(axis=1).tolist() == [False, True, True]
     assert composed(tmp_path, []).shape == (0, 12)
+
+
+def test_a_server_answers_unknown_words_as_gensim_does(built, model):
+    with Server(built) as server, Client(server.address) as client:
+        assert_close(client.vectors(WORDS + UNKNOWN), model.wv[WORDS + UNKNOWN])
+        for word in UNKNOWN:
+            found, wanted = dict(client.neighbours(word, 3)), model.wv.most_similar(word, topn=3)
+            assert found == pytest.approx(dict(wanted), abs=1e-4)
 
 
 def test_a_compressed_model(file, model, tmp_path):
@@ -211,6 +221,14 @@ def test_subwords_pass_to_a_rebuild_and_to_a_copy(root, model, tmp_path):
     promote(tmp_path / "copy", source=root)
     for each in (root, tmp_path / "rebuilt", tmp_path / "copy"):
         assert_agrees(each, model.wv)
+    assert diff(root).subwords == "same"
+
+
+def test_an_own_vocabulary_changes_no_subwords(root, model, tmp_path):
+    (titles := tmp_path / "titles.txt").write_text("nigth\nкошкой\n")
+    build(root, root, vocabulary=titles, exact=True, force=True)
+    assert Index.open(root).vocabulary() == ["nigth", "кошкой"]
+    assert_close(composed(root, UNKNOWN), model.wv[UNKNOWN])
     assert diff(root).subwords == "same"
 
 

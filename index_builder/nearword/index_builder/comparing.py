@@ -18,7 +18,7 @@ from nearword.index.storage import folder, history
 from nearword.index.storage.folder import VersionId
 from nearword.index.storage.vocabulary import Vocabulary
 from nearword.index.text import subwords
-from nearword.index.text.composed import Texts, texts_of
+from nearword.index.text.composed import OWN_VOCABULARY, Texts, texts_of
 from nearword.index_builder.progress import progress
 from nearword.results import Neighbour
 
@@ -197,8 +197,9 @@ def _subwords_change(old: storage.Manifest, new: storage.Manifest) -> SubwordsCh
         return "gained" if new.subwords else "none"
     if not new.subwords:
         return "lost"
-    is_same = (old.subwords, old.subword_checksums()) == (new.subwords, new.subword_checksums())
-    return "same" if is_same else "changed"
+    # Whether the rows are the user's own vocabulary changes no string's vector.
+    is_same = old.subwords | {OWN_VOCABULARY: None} == new.subwords | {OWN_VOCABULARY: None}
+    return "same" if is_same and old.subword_checksums() == new.subword_checksums() else "changed"
 
 
 def _sampled(shared: list[str], size: int, by_frequency: bool) -> tuple[list[str], Sample]:
