@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import pytest
+from gensim.models import FastText
 
 from nearword.client import Client, calls
 from nearword.errors import InputFileError, InvalidQueryError, UnknownWordError
@@ -15,6 +16,7 @@ from nearword.index_builder import add_set, build
 from nearword.results import SetInfo
 from nearword.v1 import limits
 from tests.conftest import interface
+from tests.http_client import connect
 from tests.oracle import sample
 from tests.processes import Server, run, wait_for
 
@@ -114,6 +116,26 @@ def test_what_a_batch_shares_fails_it_whole(words):
         words.embed_many("w1")
 
 
+def test_the_server_itself_applies_min_score_and_its_limits(served):
+    with connect(served[1]) as http:
+        asked = {"text": "w7", "set_name": "teams", "min_score": 0.9999}
+        assert http.get("/v1/match", params=asked).json()["words"] == ["Счёт"]
+        for path, body in [
+            ("embed_many", {"texts": ["w1"] * (limits.MAX_BATCH + 1)}),
+            ("match_many", {"texts": ["w1"] * 11, "set_name": "teams", "k": limits.MAX_K}),
+        ]:
+            assert "the limit is" in http.post(f"/v1/{path}", json=body).json()["error"]["message"]
+
+
+def test_a_word_made_from_subwords_still_gets_suggestions(tmp_path):
+    model = FastText([["cart", "card", "care"]], vector_size=8, min_count=1, bucket=50, workers=1)
+    build(model.wv, tmp_path)
+    add_set(tmp_path, "sold", ["card"])
+    index = Index.open(tmp_path)
+    assert index.contains("carx")
+    assert index.lookup(["carx"], "sold") == [("carx", None, ["card"])]
+
+
 def test_steps_do_not_change_the_answers(index, monkeypatch):
     monkeypatch.setattr(word_sets, "_SCORES_PER_STEP", 3 * len(LINES))
     monkeypatch.setattr(text_queries, "_TEXTS_PER_STEP", 7)
@@ -187,7 +209,7 @@ def test_a_server_follows_a_change_of_labels(served):
             wait_for(lambda label=label: client.match("w1", "changing")[0].word == label)
 
 
-@pytest.mark.parametrize("labels", [[], {"a": []}, {"a": "w1"}, {"a": [1]}])
+@pytest.mark.parametrize("labels", [[], {"a": []}, {"a": "w1"}, {"a": [None]}])
 def test_damaged_labels_are_no_set(labels):
     with pytest.raises(ValueError, match="not a word set"):
         Content.decode(json.dumps({"nearword_set": 2, "labels": labels}).encode())
