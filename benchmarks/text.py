@@ -1,9 +1,17 @@
-"""Word sets and texts: what a set adds to a call, `match`, and `embed` against gensim."""
+"""Word sets and texts: what a set adds to a call, `match`, and `embed` against gensim.
 
+`python -m benchmarks.text INDEX GENSIM_FILE` runs the last alone, on an index and a saved
+`KeyedVectors` of the same words.
+"""
+
+import argparse
 import re
+import time
 from functools import partial
 
 import numpy as np
+from gensim.models import KeyedVectors
+from threadpoolctl import threadpool_limits
 
 from benchmarks import processes, report, timing
 from benchmarks.data_set import DataSet
@@ -13,6 +21,7 @@ from nearword.index_builder import add_set, remove_set
 
 _CALLS = 2000
 _TEXTS = 10_000
+_ROUNDS = 7
 _WORD = re.compile(r"\w+")
 
 
@@ -37,7 +46,7 @@ def measure(data: DataSet) -> None:
     finally:
         for name in sets.keys() & Index.open(folder).info().sets:
             remove_set(folder, name)  # other parts use the same index
-    _embed(data, Index.open(folder), vocabulary)
+    _embed(data.name, Index.open(folder), data.gensim, data.rng("texts"))
 
 
 def _zipf(vocabulary: list[str], rng: np.random.Generator, count: int) -> list[str]:
@@ -92,25 +101,35 @@ def _match(data: DataSet, client: Client, vocabulary: list[str], labels: int) ->
     )
 
 
-def _embed(data: DataSet, index: Index, vocabulary: list[str]) -> None:
-    rng, mean = data.rng("texts"), data.gensim.get_mean_vector
+def _embed(name: str, index: Index, gensim: KeyedVectors, rng: np.random.Generator) -> None:
+    vocabulary, mean = index.vocabulary(), gensim.get_mean_vector
+    contenders = index.embed, lambda texts: [mean(_WORD.findall(text.lower())) for text in texts]
+    times = np.empty((_ROUNDS, len(contenders)))
     # Each round has new texts, and the median leaves out the first round's loading.
-    rounds = [_texts(vocabulary, rng, _TEXTS, 8) for _ in range(5)]
-    times = timing.interleaved(
-        {
-            "ours": index.embed,
-            "gensim": lambda texts: [mean(_WORD.findall(text.lower())) for text in texts],
-        },
-        rounds,
-        turn=1,
-        parallel=["ours"],
-    )
+    with threadpool_limits(1):
+        for seconds in times:
+            texts = _texts(vocabulary, rng, _TEXTS, 8)
+            for at, embed in enumerate(contenders):
+                seconds[at] = timing.each(embed, [texts], time.process_time).median
     report.table(
-        f"{data.name}: {_TEXTS:,} texts of eight words, median of {len(rounds)} rounds",
+        f"{name}: {_TEXTS:,} texts of eight words, CPU time on one thread, median of {_ROUNDS}",
         ("`Index.embed`", "gensim's `get_mean_vector`", "Speed-up"),
-        [report.compared(times["ours"].median, times["gensim"].median)],
+        [report.compared(*np.median(times, axis=0))],
     )
 
 
 def _cost(seconds: float, baseline: float) -> tuple[str, str, str]:
     return report.duration(seconds), report.duration(baseline), f"{seconds / baseline:.2f}×"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Time `embed` against gensim.")
+    parser.add_argument("index")
+    parser.add_argument("gensim_file")
+    arguments = parser.parse_args()
+    index, gensim = Index.open(arguments.index), KeyedVectors.load(arguments.gensim_file)
+    _embed(arguments.index, index, gensim, np.random.default_rng())
+
+
+if __name__ == "__main__":
+    main()

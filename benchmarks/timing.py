@@ -84,13 +84,17 @@ def interleaved(
     return results
 
 
-def each(ask: Callable[[Any], Any], queries: Sequence[Any]) -> Timings:
+def each(
+    ask: Callable[[Any], Any],
+    queries: Sequence[Any],
+    clock: Callable[[], float] = time.perf_counter,
+) -> Timings:
     timings = Timings()
     with _no_collection():
         for query in queries:
-            began = time.perf_counter()
+            began = clock()
             timings.answers.append(ask(query))
-            timings.seconds.append(time.perf_counter() - began)
+            timings.seconds.append(clock() - began)
     return timings
 
 
