@@ -6,12 +6,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from gensim.models.fasttext import load_facebook_vectors
+from gensim.test.utils import datapath
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
 from nearword.errors import UnknownWordError
-from nearword.index import Index
+from nearword.index import Index, cancellation, storage
+from nearword.index.storage import folder as folder_layout
+from nearword.index.storage.vocabulary import Vocabulary
+from nearword.index.text import hashed
+from nearword.index.text.model import TextModel
+from nearword.index.text.tokeniser import identity
 from nearword.index_builder import build
 from tests.oracle import assert_ranking
 from tests.processes import run
@@ -21,6 +28,7 @@ VOCABULARY = [
     *("the", "new", "york", "New_York", "new-york-city", "do", "n't", "n’t", "'s", "it's", "ca"),
     *("cat", "mother-in-law", "c", "c++", "u.s.", "at&t", "no", "no.", "ice cream", "l'", "eau"),
     *("café", "3.14", "based", "#tag", "हिन्दी"),
+    *("fine", "ぐぽ", "く", "🥝", "👍", "❤", "☀\ufe0f", "🇫🇷", "👩\u200d🔬", "tm", "o’clock"),
 ]
 
 
@@ -64,6 +72,21 @@ def small(tmp_path_factory):
         ("Cafe\u0301 c\xadat", [("Cafe\u0301", "café"), ("c\xadat", "cat")]),
         ("_cat_ dog " + "x" * 2000, [("cat", "cat"), ("dog", None), ("x" * 2000, None)]),
         (" ... ", []),
+        ("(AT&T's)", [("AT&T", "at&t"), ("'s", "'s")]),
+        ("U.S.’s C++'s", [("U.S.", "u.s."), ("’s", "'s"), ("C++", "c++"), ("'s", "'s")]),
+        ("U.S.-based AT&T-cat", [("U.S.", "u.s."), ("based",) * 2, ("AT&T", "at&t"), ("cat",) * 2]),
+        ("cat!'s cat/it's", [("cat", "cat"), ("'s", "'s"), ("cat", "cat"), ("it's", "it's")]),
+        ("cat'll AT&T'd", [("cat", "cat"), ("AT&T", "at&t")]),
+        ("mother\u2011in\u2010law", [("mother\u2011in\u2010law", "mother-in-law")]),
+        ("it´s don´t", [("it´s", "it's"), ("do", "do"), ("n´t", "n't")]),
+        ("o'clock O’clock", [("o'clock", "o’clock"), ("O’clock", "o’clock")]),
+        ("ﬁne ＣＡＴ ３．１４", [("ﬁne", "fine"), ("ＣＡＴ", "cat"), ("３．１４", "3.14")]),
+        ("Ｎｅｗ\u3000Ｙｏｒｋ", [("Ｎｅｗ\u3000Ｙｏｒｋ", "New_York")]),
+        ("く\u3099ほ\u309a", [("く\u3099ほ\u309a", "ぐぽ")]),
+        ("cat🥝🥝🍐no", [("cat", "cat"), ("🥝", "🥝"), ("🥝", "🥝"), ("no", "no")]),
+        ("👍🏽 ❤\ufe0f ☀", [("👍", "👍"), ("❤\ufe0f", "❤"), ("☀", "☀\ufe0f")]),
+        ("🇩🇪🇫🇷👩\u200d🔬 cat™", [("🇫🇷", "🇫🇷"), ("👩\u200d🔬",) * 2, ("cat", "cat")]),
+        ("new🍐 york", [("new", "new"), ("york", "york")]),
     ],
 )
 def test_a_text_is_fitted_to_the_vocabulary(small, text, expected):
@@ -79,8 +102,81 @@ def test_embed_uses_just_the_words_that_tokens_shows(small, pieces):
         assert token.word in rest
         rest = rest.partition(token.word)[2]
     oracle = TextOracle(VOCABULARY, random_vectors(len(VOCABULARY), 6))
-    expected = oracle.embed([token.stored for token in tokens if token.stored])
+    expected = oracle.embed([token.stored or identity(token.word) for token in tokens])
     np.testing.assert_allclose(small.embed([text])[0], expected, atol=1e-5)
+
+
+@pytest.fixture(scope="module")
+def compiled(tmp_path_factory):
+    """A text model that reads long lists of texts with the kernels."""
+    path = tmp_path_factory.mktemp("compiled")
+    built(path, [*VOCABULARY, "The", "E\u0301te\u0301", "été", "ёж", "οδος", "οδοσ", "漢字"])
+    version = storage.Version.open(path / folder_layout.current_version(path).name)
+    model = TextModel(version, Vocabulary(version, compiled=True))
+    model.embed(["cat"] * 100)
+    return model
+
+
+PIECES = [*VOCABULARY, "The", "THE", "Été", "Ёж", "ΟΔΟΣ", "漢字", "New", "city", "ice", "cream"]
+GAPS = [" ", " ", " ", ", ", ".\n", "\xa0", " - ", "-", "'s ", "", "\0"]
+
+
+@given(
+    st.lists(
+        st.lists(st.tuples(st.sampled_from(PIECES) | st.text(max_size=3), st.sampled_from(GAPS))),
+        max_size=5,
+    )
+)
+def test_many_texts_are_read_as_each_is_alone(compiled, lists):
+    texts = ["".join(map("".join, pairs)) for pairs in lists]
+    texts += ["new", "York city", "", "the New York city's ice cream, new, york", *PIECES]
+    vectors, found = compiled.embed(texts)
+    alone = [compiled.embed([text]) for text in texts]
+    assert found.tolist() == [each[1][0] for each in alone]
+    np.testing.assert_allclose(vectors, [each[0][0] for each in alone], atol=1e-4)
+
+
+def test_the_directions_of_unknown_words_never_change():
+    expected = [[0.114137, 0.247732, 0.714782, -0.643963], [0.049041, 0.81094, 0.575721, 0.092285]]
+    for words in (["xj900", "заказ"], ["ＸＪ９００", "Заказ"]):
+        np.testing.assert_allclose(hashed.directions(words, 4), expected, atol=1e-6)
+
+
+def test_unknown_words_tell_texts_apart(tmp_path):
+    index = built(tmp_path, ["5", "drill", *names(1500)], random_vectors(1502, 100))
+    assert abs(index.text_similarity("Где мой заказ 5", "Верните деньги 5")) < 0.3
+    assert index.text_similarity("drill XJ900", "drill XJ950") < 0.5
+    assert index.text_similarity("drill XJ900", "xj900, Drill") == pytest.approx(1)
+
+
+def test_subwords_give_unknown_words_their_vectors(tmp_path):
+    path = datapath("lee_fasttext_new.bin")
+    model = load_facebook_vectors(path)
+    build(path, tmp_path, exact=True)
+    index, misspelt = Index.open(tmp_path), ["goverment", "ministr"]
+    frequencies = index.info().frequencies
+    counts = model.expandos["count"] if frequencies == "counts" else frequencies
+    oracle = TextOracle(model.index_to_key, model.vectors, counts)
+    oracle.compose(misspelt, model[misspelt])
+    for words in (misspelt, ["the", "police", "ministr"]):
+        text = " ".join(words)
+        np.testing.assert_allclose(index.embed([text])[0], oracle.embed(words), atol=2e-3)
+        assert_ranking(index.search_text(text), oracle.search(words))
+
+
+def test_a_repeated_phrase_is_looked_up_once(tmp_path, monkeypatch):
+    index, find, asked = built(tmp_path, ["a", "b", "a-a-b", "a_a"]), Vocabulary.find, []
+    monkeypatch.setattr(Vocabulary, "find", lambda *given: asked.append(1) or find(*given))
+    index.embed(["a " * 5000])
+    assert len(asked) < 20
+
+
+@pytest.mark.parametrize("gap", ["'", "-", ",", "🥝", " "])
+def test_a_long_text_can_be_cancelled_throughout(small, gap):
+    checks = []
+    with cancellation.supervised(lambda: checks.append(1)):
+        small.tokens("cat " + gap.join(names(2000)))
+    assert len(checks) >= 2000
 
 
 def test_scraps_do_not_stand_in_for_the_commonest_words(tmp_path):
@@ -93,10 +189,14 @@ def test_every_interface_agrees_with_numpy(words, oracle, rng):
     expected = TextOracle(oracle.words, oracle.raw, words.info().frequencies)
     lists = [rng.choice(oracle.words[:2000], n).tolist() for n in (1, 2, 2, 9, 40, 30_000)]
     texts = [", nope ".join(each).upper() for each in lists]
-    np.testing.assert_allclose(words.embed(texts), list(map(expected.embed, lists)), atol=2e-4)
+    whole = [each + ["nope"] * (len(each) - 1) for each in lists]
+    np.testing.assert_allclose(words.embed(texts), list(map(expected.embed, whole)), atol=2e-4)
     score = words.text_similarity(texts[3], texts[4])
-    assert score == pytest.approx(expected.similarity(lists[3], lists[4]), abs=1e-5)
+    assert score == pytest.approx(expected.similarity(whole[3], whole[4]), abs=1e-5)
     assert_ranking(words.search_text(texts[3], exact=True), expected.search(lists[3]))
+    nearest = [found.word for found in words.search_text(texts[1])]
+    assert len(nearest) == 10
+    assert not set(nearest) & set(lists[1])
     assert [token.stored for token in words.tokens(texts[1])] == [lists[1][0], None, lists[1][1]]
     with pytest.raises(UnknownWordError):
         words.text_similarity("nope, nope", texts[0])
@@ -121,7 +221,7 @@ def test_weights_and_whitening_agree_with_numpy(tmp_path, rng, frequencies, size
 
 def test_two_words_keep_their_cosine(tmp_path):
     index = built(tmp_path, ["cat", "dog"], [[1, 0], [1, 1]])
-    assert index.text_similarity("a cat", "the dog") == pytest.approx(0.5**0.5)
+    assert index.text_similarity("Cat.", "dog!") == pytest.approx(0.5**0.5)
 
 
 @pytest.mark.parametrize(
@@ -215,7 +315,8 @@ def test_evaluate_scores_sentence_pairs(folder, oracle, rng, tmp_path, header, r
     lines = [row.format(a=a, b=b, rating=rating, n=n) for n, ((a, b), rating) in rated]
     (tmp_path / "pairs").write_text(header + "\n".join(lines))
     result = json.loads(run("evaluate", tmp_path / "pairs", "--index", folder, "--json").stdout)
-    spearman = spearmanr([expected.similarity(*pair) for pair in pairs], ratings).statistic
+    scores = [expected.similarity(["nope", *a], ["nope", *b]) for a, b in pairs]
+    spearman = spearmanr(scores, ratings).statistic
     assert result == {
         "spearman": pytest.approx(spearman),
         "asked": 30,

@@ -53,7 +53,7 @@ class TextQueries(ABC):
         )
 
     def tokens(self, text: str) -> list[Lookup]:
-        """How a text is read: each word or phrase, known or not. Unknown ones are passed over.
+        """How a text is read: each word or phrase, stored or not.
 
         >>> [token.stored for token in words.tokens("The King, a man.")]
         [None, 'king', None, 'man']
@@ -63,7 +63,8 @@ class TextQueries(ABC):
     def embed(self, texts: Iterable[str]) -> NDArray[np.float32]:
         """One unit vector for each text, for comparing texts with texts, but not with words.
 
-        It is the sum of the words' vectors, whitened and weighted as docs/text.md describes.
+        It is the sum of the words' vectors, whitened and weighted as docs/text.md describes. Each
+        unknown word adds a fixed direction of its own.
 
         Raises `UnknownWordError` if a text has no known word.
 
@@ -92,7 +93,7 @@ class TextQueries(ABC):
 
         Raises `UnknownWordError` if a text has no known word.
 
-        >>> round(words.text_similarity("the king", "A King!"), 4)
+        >>> round(words.text_similarity("the king", "The King!"), 4)
         1.0
         """
         return scoring.cosine(*self.embed((a, b)))

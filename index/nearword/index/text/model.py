@@ -1,16 +1,23 @@
 """Vectors for texts: words weighted by frequency, then whitened. docs/text.md has the formulas."""
 
 import threading
-from collections import defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, compress, repeat
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from nearword.arguments import MAX_WORD_BYTES
 from nearword.index import cancellation, storage
 from nearword.index.arrays import Array, Floats, Rows, normalised, norms
 from nearword.index.storage.vocabulary import Vocabulary
+from nearword.index.text import hashed, subwords
 from nearword.index.text.tokeniser import Tokeniser
+
+if TYPE_CHECKING:
+    from nearword.index.text.bulk import BulkReader
 
 # The a of Arora et al.'s smooth inverse frequency, a / (a + p).
 _SMOOTHING = 1e-3
@@ -36,7 +43,11 @@ _MIN_VARIANCE = 1e-6
 
 # Work done between checks for cancellation, which also bounds memory. Judgements.
 _TEXTS_PER_STEP = 1024
+_CHARACTERS_PER_STEP = 2**18
+_WORDS_PER_STEP = 2048
 _VALUES_PER_STEP = 2**18
+# Fewer texts are read one by one in less time than it takes to set up the kernels.
+_FEWEST_FOR_KERNEL = 16
 
 
 class _Whitening(NamedTuple):
@@ -47,6 +58,19 @@ class _Whitening(NamedTuple):
 class _Reading(NamedTuple):
     tokeniser: Tokeniser
     weights: Floats
+    unknown_weight: float
+    """That of the rarest word."""
+
+
+class _Sums(NamedTuple):
+    """For each of some texts."""
+
+    vectors: Floats
+    """The weighted sum of the unit vectors of its words, but for those that have none."""
+    weights: Floats
+    """The sum of these weights."""
+    unknown: list[tuple[int, str]]
+    """The words that have no vector, each after the number of its text."""
 
 
 class TextModel:
@@ -56,6 +80,7 @@ class TextModel:
         self.frequencies = version.manifest.frequencies
         self._version, self._vocabulary = version, vocabulary
         self._unit: Floats = version.array(storage.VECTORS, vocabulary.size, -1)
+        self._subwords = subwords.read(version)
         self._lock = threading.Lock()
         self._tables: tuple[_Reading, _Whitening | None] | None = None
 
@@ -75,57 +100,103 @@ class TextModel:
 
     def query(self, text: str) -> tuple[list[int], Floats | None]:
         """The rows of a text's words, and the direction of their weighted sum, if it has one."""
-        reading = self._prepared()[0]
-        means, _ = self._means((text,), reading)
-        rows = list(dict.fromkeys(reading.tokeniser.known_rows(text)))
-        return rows, normalised(means)[0] if norms(means)[0] > _NEGLIGIBLE else None
+        sums = self._no_sums(1)
+        rows = self._add_text(sums, 0, text)
+        self._compose(sums)
+        has_direction = norms(sums.vectors)[0] > _NEGLIGIBLE * sums.weights[0]
+        return list(dict.fromkeys(rows)), normalised(sums.vectors)[0] if has_direction else None
 
     def embed(self, texts: Sequence[str]) -> tuple[Floats, Array]:
         """A unit vector for each text, and whether it has one. If not, its row is zero.
 
-        A text has none if no word of it is known, or if its words cancel out.
+        A text has none if no word of it has a vector, or if its words cancel out.
         """
         reading, whitening = self._prepared()
-        vectors = np.zeros((len(texts), self._unit.shape[1]), np.float32)
-        found = np.zeros(len(texts), bool)
-        for start in range(0, len(texts), _TEXTS_PER_STEP):
-            step = slice(start, start + _TEXTS_PER_STEP)
-            means, has_words = self._means(texts[step], reading)
+        dimension = self._unit.shape[1]
+        vectors, found = np.empty((len(texts), dimension), np.float32), np.empty(len(texts), bool)
+        # Whitening gives each dimension a variance of 1, which sets the length of a usual word.
+        unknown_length = reading.unknown_weight * (dimension**0.5 if whitening else 1)
+        for step in _steps(texts):
+            sums, weights, unknown = self._sums(texts[step])
             if whitening:
-                means -= whitening.mean
-            found[step] = has_words & (norms(means) > _NEGLIGIBLE)
-            means *= found[step, None]
-            vectors[step] = normalised(means @ whitening.matrix if whitening else means)
+                sums -= weights[:, None] * whitening.mean
+            found[step] = norms(sums) > _NEGLIGIBLE * weights
+            if whitening:
+                sums = sums @ whitening.matrix
+            for numbers, words in self._batches(unknown):
+                _add_at(sums, numbers, unknown_length * hashed.directions(words, dimension))
+            lengths = norms(sums)
+            found[step] &= lengths > 0
+            lengths[~found[step]] = np.inf
+            np.divide(sums, lengths[:, None], out=vectors[step])
         return vectors, found
 
-    def _means(self, texts: Sequence[str], reading: _Reading) -> tuple[Floats, Array]:
-        """The weighted mean of each text's unit vectors, and whether it has a known word."""
-        # Texts with equally many words make one array, and so one matrix product.
-        places: dict[int, list[int]] = defaultdict(list)
-        rows: dict[int, list[int]] = defaultdict(list)
-        for at, text in enumerate(texts):
+    def _sums(self, texts: Sequence[str]) -> _Sums:
+        sums = self._no_sums(len(texts))
+        if len(texts) >= _FEWEST_FOR_KERNEL and self._bulk:
             cancellation.checkpoint()
-            if known := reading.tokeniser.known_rows(text):
-                places[len(known)].append(at)
-                rows[len(known)] += known
-        means = np.zeros((len(texts), self._unit.shape[1]), np.float32)
-        has_words = np.zeros(len(texts), bool)
-        for length, group in places.items():
-            table = np.array(rows[length]).reshape(-1, length)
-            means[group], has_words[group] = self._weighted_means(table, reading.weights), True
-        return means, has_words
+            numbers, rows, unknown = self._bulk.terms(texts)
+            weights = self._prepared()[0].weights[rows]
+            self._bulk.add_rows(self._unit, rows, weights, numbers, sums.vectors)
+            sums.weights[:] = np.bincount(numbers, weights, len(texts))
+            sums.unknown.extend(unknown)
+        else:
+            for number, text in enumerate(texts):
+                self._add_text(sums, number, text)
+        self._compose(sums)
+        return sums
 
-    def _weighted_means(self, rows: Rows, all_weights: Floats) -> Floats:
-        """For each line of a table of rows, the weighted mean of their unit vectors."""
-        weights = all_weights[rows]
-        weights /= weights.sum(axis=1, keepdims=True)
-        means = np.zeros((len(rows), self._unit.shape[1]), np.float32)
-        width = max(1, _VALUES_PER_STEP // means.size)
-        for start in range(0, rows.shape[1], width):
+    def _no_sums(self, count: int) -> _Sums:
+        shape = count, self._unit.shape[1]
+        return _Sums(np.zeros(shape, np.float32), np.zeros(count, np.float32), [])
+
+    def _add_text(self, sums: _Sums, number: int, text: str) -> list[int]:
+        """Add a text's words to the sums, and give their rows."""
+        reading, width = self._prepared()[0], self._words_per_step()
+        rows, unknown = reading.tokeniser.terms(text)
+        sums.unknown.extend(zip(repeat(number), unknown))
+        for start in range(0, len(rows), width):
             cancellation.checkpoint()
-            step = slice(start, start + width)
-            means += (weights[:, None, step] @ self._unit.take(rows[:, step], axis=0))[:, 0]
-        return means
+            some = np.array(rows[start : start + width])
+            weights = reading.weights[some]
+            sums.vectors[number] += weights.dot(self._unit.take(some, axis=0))
+            sums.weights[number] += weights.sum()
+        return rows
+
+    def _compose(self, sums: _Sums) -> None:
+        """Move into the sums each unknown word to which the subwords give a vector."""
+        if self._subwords is None:
+            return
+        weight, left = self._prepared()[0].unknown_weight, list[tuple[int, str]]()
+        for numbers, words in self._batches(sums.unknown):
+            # What is too long to be stored is no word, and has too many subwords.
+            fit = np.array([len(word) <= MAX_WORD_BYTES for word in words])
+            vectors = np.zeros((len(words), self._unit.shape[1]), np.float32)
+            vectors[fit] = normalised(self._subwords.vectors(list(compress(words, fit))))
+            has_vector = vectors.any(axis=1)
+            _add_at(sums.vectors, numbers, weight * vectors)
+            np.add.at(sums.weights, numbers, weight * has_vector)
+            left += compress(zip(numbers.tolist(), words, strict=True), ~has_vector)
+        sums.unknown[:] = left
+
+    def _batches(self, words: list[tuple[int, str]]) -> Iterator[tuple[Rows, Sequence[str]]]:
+        width = self._words_per_step()
+        for start in range(0, len(words), width):
+            cancellation.checkpoint()
+            numbers, batch = zip(*words[start : start + width], strict=True)
+            yield np.array(numbers), batch
+
+    def _words_per_step(self) -> int:
+        return max(1, min(_WORDS_PER_STEP, _VALUES_PER_STEP // len(self._unit[0])))
+
+    @cached_property
+    def _bulk(self) -> "BulkReader | None":
+        """Only an index that searches with compiled code has paid for loading numba."""
+        if (find := self._vocabulary._find_joined) is None:
+            return None
+        from nearword.index.text.bulk import BulkReader
+
+        return BulkReader(self._prepared()[0].tokeniser, find)
 
     def _prepared(self) -> tuple[_Reading, _Whitening | None]:
         # This is never cancelled, or calls with short deadlines would start it over and over.
@@ -155,7 +226,24 @@ class TextModel:
             weights[:] = 1
         is_common = (shares > _FUNCTION_WORD_SHARE) & (len(shares) >= _FUNCTION_WORDS_MIN_SIZE)
         function_words = frozenset(np.flatnonzero(is_common).tolist())
-        return _Reading(Tokeniser(self._vocabulary, function_words), weights.astype(np.float32))
+        tokeniser = Tokeniser(self._vocabulary, function_words)
+        return _Reading(tokeniser, weights.astype(np.float32), float(weights.max()))
+
+
+def _steps(texts: Sequence[str]) -> Iterator[slice]:
+    """Runs of texts that are few and short enough to read at once, or else a single text."""
+    ends, start = list(accumulate(map(len, texts), initial=0)), 0
+    while start < len(texts):
+        fitting = bisect_right(ends, ends[start] + _CHARACTERS_PER_STEP) - 1
+        stop = max(start + 1, min(start + _TEXTS_PER_STEP, fitting))
+        yield slice(start, stop)
+        start = stop
+
+
+def _add_at(sums: Floats, numbers: Rows, vectors: Floats) -> None:
+    """`np.add.at` for rows, which is several times quicker on flat arrays."""
+    places = numbers[:, None] * sums.shape[1] + np.arange(sums.shape[1])
+    np.add.at(sums.reshape(-1), places.ravel(), vectors.ravel())
 
 
 def _whitening(unit: Floats, shares: Floats) -> _Whitening | None:

@@ -3,62 +3,85 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import cache
-from itertools import chain, pairwise
-from operator import itemgetter
-from typing import NamedTuple
+from itertools import chain
+from typing import NamedTuple, TypeVar
+from zlib import crc32
+
+import regex
 
 from nearword.arguments import MAX_WORD_BYTES
 from nearword.index import cancellation
 from nearword.index.storage.vocabulary import Vocabulary
 from nearword.index.text import spelling
+from nearword.index.text.phrases import JOINER, PhraseFilter, phrase_key
+
+K = TypeVar("K")
+V = TypeVar("V")
 
 BROKEN = "\ufffd"
 """Stands for bytes that could not be decoded. It counts as a letter, so its word stays whole."""
 MAX_PHRASE_WORDS = 8
+STOPS = ".,;:!?"
+"""The punctuation that most often follows a word."""
 
-_JOINERS = "_ -"
-_JOINER = re.compile(f"[{_JOINERS}]")
-_ENGLISH_ENDING = re.compile(r"(?<=[^'’_-])(?:n['’]t|['’](?:s|re|ve|m|ll|d))$", re.IGNORECASE)
+# Without combining marks, words in Indic scripts and decomposed kana would fall apart.
+_RUN = rf"[\p{{L}}\p{{N}}{BROKEN}][\p{{L}}\p{{N}}\p{{M}}\p{{Join_Control}}\xad{BROKEN}]*+"
+# An underscore joins, as in New_York, but is dropped at a word's ends, where it marks italics.
+WORD = regex.compile(rf"{_RUN}(?:(?:['_-]|(?<=\d)[.,](?=\d)){_RUN})*+")
+"""In straightened text: letters and digits, and what is inside don't, re-use and 3.14."""
+
+_OTHER_HYPHEN = regex.compile(r"[\p{Hyphen}&&\p{Dash_Punctuation}&&[^\-]]", regex.V1)
+# Unicode has no property for what people type as an apostrophe.
+_OTHER_APOSTROPHE = re.compile("[’‘´＇]")
+_PICTOGRAPH = regex.compile(r"\p{Extended_Pictographic}")
+_STYLED = rf"{_PICTOGRAPH.pattern}[\p{{Emoji_Modifier}}\p{{Grapheme_Extend}}]*+"
+_EMOJI = regex.compile(rf"(\p{{Regional_Indicator}}{{2}}|{_STYLED}(?:\u200d{_STYLED})*+)")
+_IN_COLOUR = "\ufe0f"  # keyboards differ in whether they put this after an emoji
+
+_CLITIC = "'(?:s|re|ve|m|ll|d)"
+_ENGLISH_ENDING = re.compile(rf"(?<=[^'_-])(?:n't|{_CLITIC})$", re.IGNORECASE)
+_HYPHEN_OR_CLITIC = re.compile(rf"-|{_CLITIC}\b", re.IGNORECASE)
 _IRREGULAR_STEMS = ("ca", "wo", "sha", "ai")  # of can't, won't, shan't and ain't
-_APOSTROPHE = re.compile("['’]")
 _SIGN_BEFORE = re.compile(r"[(\"'“]?[#@.]")
 _SIGNS_AFTER = re.compile(r"[+#]*")
-# How many pieces of text to remember, and how long each may be: about 20 MB at most.
-_CACHED_PIECES = 50_000
+# How many entries each cache has, and how long their text may be: about 20 MB a cache at most.
+_CACHE_SIZE = 50_000
 _CACHED_LENGTH = 24
-# Bytes of the filter for each phrase. More make fewer needless lookups.
-_SLOTS_PER_PHRASE = 32
-_MAX_SLOTS = 2**25
 
 
-@cache
-def word_pattern() -> re.Pattern[str]:
-    """Letters and digits, with the punctuation inside don't, re-use, New_York and 3.14."""
-    # \w leaves out combining marks, without which words in Indic and other scripts fall apart.
-    marks = "".join(c for c in map(chr, range(0x300, 0x2E00)) if unicodedata.category(c)[0] == "M")
-    # An underscore joins, as in New_York, but is dropped at a word's ends, where it marks italics.
-    run = rf"(?:[^\W_]|{BROKEN})(?:[^\W_]+|[{BROKEN}{marks}\xad\u200c\u200d])*+"
-    return re.compile(rf"{run}(?:(?:['’_-]|(?<=\d)[.,](?=\d)){run})*")
+def straightened(text: str) -> str:
+    """With ASCII's hyphen and apostrophe for the others. Every character keeps its place."""
+    if text.isascii():
+        return text
+    return _OTHER_HYPHEN.sub("-", _OTHER_APOSTROPHE.sub("'", text))
 
 
 def folded(text: str) -> str:
-    """In lower case and one Unicode form, with straight apostrophes and no soft hyphens."""
+    """Straightened, in lower case and one Unicode form, and with no soft hyphens."""
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFC", text.replace("’", "'").replace("\xad", "")).lower()
+    return unicodedata.normalize("NFC", straightened(text).replace("\xad", "")).lower()
+
+
+def identity(word: str) -> str:
+    """What all spellings of a word share: it is folded, with no ligatures or wide letters."""
+    # Normalising a long run of combining marks takes quadratic time.
+    if word.isascii() or len(word) > MAX_WORD_BYTES:
+        return word.lower()
+    return folded(unicodedata.normalize("NFKC", straightened(word)))
 
 
 class _Word(NamedTuple):
     text: str
     row: int
-    start_hash: int
-    """The hash of its first part, or 0 if punctuation parts it from the word before."""
-    end_hash: int
-    """The hash of its last part, or 0 if punctuation parts it from the word after."""
+    key: bytes
+    """Its `phrase_key`, or empty if punctuation parts it from the word before."""
+    crc: int
+    """The CRC-32 of that key, or 0 if punctuation parts it from the word after."""
 
 
-_ROW = itemgetter(1)
+# A lone dash or the like is no word, but it does end a phrase.
+_BREAK = _Word("", -1, b"", 0)
 
 
 class Tokeniser:
@@ -69,79 +92,103 @@ class Tokeniser:
 
     def __init__(self, vocabulary: Vocabulary, function_words: frozenset[int]) -> None:
         self._vocabulary, self._function_words = vocabulary, function_words
-        self._cache: dict[str, tuple[_Word, ...]] = {}
-        # A Bloom filter of the pairs of words that follow each other in some phrase. It spares
-        # nearly all lookups of phrases, at far less memory than a set.
-        rows = vocabulary.rows_containing(_JOINERS.encode())
-        self._pairs = bytearray(min(_SLOTS_PER_PHRASE * len(rows) + 1, _MAX_SLOTS))
-        for row in rows:
-            parts = _JOINER.split(folded(vocabulary.words((row,))[0]))
-            for first, second in pairwise(map(hash, parts)):
-                self._pairs[(first - 2 * second) % len(self._pairs)] = 1
+        self._known_pieces: dict[str, tuple[_Word, ...]] = {}
+        self._known_phrases: dict[str, int] = {}
+        self.phrases = PhraseFilter(vocabulary, identity)
 
     def read(self, text: str) -> list[tuple[str, int]]:
         """Each word or phrase as it stands in the text, and its row or -1."""
-        words, tokens, end = self._words(text), [], 0
+        words, tokens, end, straight = self._words(text), [], 0, straightened(text)
         phrases = {first: (stop, row) for first, stop, row in self._phrases(words)}
         at = 0
         while at < len(words):
             stop, row = phrases.get(at, (at + 1, words[at].row))
-            start = text.index(words[at].text, end)
+            start = straight.index(words[at].text, end)
             for word in words[at:stop]:
-                end = text.index(word.text, end) + len(word.text)
+                end = straight.index(word.text, end) + len(word.text)
             if end > start:
                 tokens.append((text[start:end], row))
             at = stop
         return tokens
 
-    def known_rows(self, text: str) -> list[int]:
-        """The rows that `read` gives, without the unknown ones."""
-        words = self._words(text)
-        rows = list(map(_ROW, words))
-        if phrases := self._phrases(words):
-            for first, stop, row in phrases:
-                rows[first:stop] = [row] + [-1] * (stop - first - 1)
-        return [row for row in rows if row >= 0] if -1 in rows else rows
+    def terms(self, text: str) -> tuple[list[int], list[str]]:
+        """What `read` gives, more quickly and in no order: the rows, and the unknown words."""
+        words, rows = self._words(text), []
+        for first, stop, row in self._phrases(words):
+            words[first:stop] = [_BREAK] * (stop - first)
+            rows.append(row)
+        unknown = []
+        for word, row, _, _ in words:
+            if row >= 0:
+                rows.append(row)
+            elif word:
+                unknown.append(word)
+        return rows, unknown
 
     def _words(self, text: str) -> list[_Word]:
-        cached, words = self._cache.get, list[_Word]()
+        cached, words = self._known_pieces.get, list[_Word]()
         for piece in text.split():
             words += cached(piece) or self._remember(piece)
         return words
 
     def _remember(self, piece: str) -> tuple[_Word, ...]:
-        cancellation.checkpoint()
         words: tuple[_Word, ...]
         # Most pieces are a plain word, perhaps before a comma or the like, and need no pattern.
         if piece.isalnum():
             words = (self._word(piece),)
-        elif (bare := piece.rstrip(".,;:!?")).isalnum():
+        elif (bare := piece.rstrip(STOPS)).isalnum():
             words = (self._word(bare, ends_phrase=True),)
         else:
-            words = tuple(self._split_piece(piece))
-        if len(piece) <= _CACHED_LENGTH and len(words) <= 3:
-            if len(self._cache) >= _CACHED_PIECES:
-                self._cache.clear()
-            self._cache[piece] = words
+            words = tuple(self._split_at_emoji(straightened(piece)))
+        if len(piece) <= _CACHED_LENGTH and len(words) <= 4:
+            _keep(self._known_pieces, piece, words)
         return words
 
-    def _split_piece(self, piece: str) -> Iterator[_Word]:
+    def _split_at_emoji(self, piece: str) -> Iterator[_Word]:
         """The words of a piece of text that has no spaces, but may have punctuation."""
-        spans = [match.span() for match in word_pattern().finditer(piece)]
+        for at, part in enumerate(_EMOJI.split(piece)):
+            if at % 2:
+                yield from self._emoji(part) or [_BREAK]
+            elif part:
+                yield from self._split_at_tail(part)
+
+    def _emoji(self, text: str) -> list[_Word]:
+        """The emoji if it is known, or else its known pictographs, without skin tones."""
+        cancellation.checkpoint()
+        for variant in (text, text.replace(_IN_COLOUR, ""), text + _IN_COLOUR):
+            if (row := self._vocabulary.find(variant, True)) >= 0:
+                return [_Word(text, row, b"", 0)]
+        parts = [part for part in _PICTOGRAPH.findall(text) if part != text]
+        return list(chain.from_iterable(map(self._emoji, parts)))
+
+    def _split_at_tail(self, piece: str) -> Iterator[_Word]:
+        """A word with punctuation of its own stays whole in AT&T's, U.S.'s and U.S.-based."""
+        spans = _spans(piece)
+        if len(spans) > 1 and not self._known_span(piece, spans[0][0], spans[-1][1]):
+            tail = _HYPHEN_OR_CLITIC.search(piece, spans[0][1])
+            if tail and (
+                not piece[tail.start() - 1].isalnum()
+                or self._known_span(piece, spans[0][0], tail.start())
+            ):
+                stem, rest = piece[: tail.start()], piece[tail.end() :]
+                yield from self._split_spans(stem, _spans(stem))
+                yield _BREAK if tail[0] == "-" else self._ending(tail[0])
+                piece, spans = rest, _spans(rest)
+        yield from self._split_spans(piece, spans)
+
+    def _split_spans(self, piece: str, spans: list[tuple[int, int]]) -> Iterator[_Word]:
         if not spans:
-            # A lone dash or the like is no word, but it does end a phrase.
-            yield _Word("", -1, 0, 0)
+            yield _BREAK
             return
         whole = self._known_span(piece, spans[0][0], spans[-1][1])
         for start, end in [whole] if whole else spans:
             if not whole:
-                cancellation.checkpoint()
                 start, end = self._known_span(piece, start, end) or (start, end)
             words = self._split_word(piece[start:end])
             if start > 0:
-                words[0] = words[0]._replace(start_hash=0)
+                words[0] = words[0]._replace(key=b"")
             if end < len(piece):
-                words[-1] = words[-1]._replace(end_hash=0)
+                words[-1] = words[-1]._replace(crc=0)
             yield from words
 
     def _known_span(self, piece: str, start: int, end: int) -> tuple[int, int] | None:
@@ -163,76 +210,75 @@ class Tokeniser:
             return [word]
         # The ending goes first, so that mother-in-law's keeps its hyphens.
         if endings and (ending := _ENGLISH_ENDING.search(text)):
-            stem, last = text[: ending.start()], self._word(ending[0])
+            stem, last = text[: ending.start()], self._ending(ending[0])
             if last.row < 0 and ending[0][0] in "nN" and stem.lower() in _IRREGULAR_STEMS:
                 return [word]
-            return [*self._split_word(stem, endings - 1), last._replace(start_hash=0)]
-        if len(parts := _JOINER.split(text)) > 1:
+            return [*self._split_word(stem, endings - 1), last]
+        if len(parts := JOINER.split(text)) > 1:
             return list(chain.from_iterable(map(self._split_word, parts)))
         return self._split_at_apostrophes(text)
 
+    def _ending(self, text: str) -> _Word:
+        """An ending that is not known is dropped, or it would weigh as much as a rare word."""
+        word = self._word(text)
+        return word._replace(key=b"") if word.row >= 0 else _BREAK
+
     def _split_at_apostrophes(self, text: str) -> list[_Word]:
         """As in l'homme. The apostrophe stays with a part that is known with it."""
-        words, start = [], 0
-        for mark in _APOSTROPHE.finditer(text):
-            word = self._word(text[start : mark.end()])
-            word = word if word.row >= 0 else self._word(text[start : mark.start()])
-            words.append(word._replace(end_hash=0))
-            start = mark.end()
-        return [*words, self._word(text[start:])]
+        *parts, last = text.split("'")
+        words = {}
+        for part in dict.fromkeys(parts):
+            word = self._word(part + "'", ends_phrase=True)
+            words[part] = word if word.row >= 0 else self._word(part, ends_phrase=True)
+        return [*map(words.__getitem__, parts), self._word(last)]
 
     def _word(self, text: str, ends_phrase: bool = False) -> _Word:
+        cancellation.checkpoint()
         if len(text) > MAX_WORD_BYTES:
-            return _Word(text, -1, 0, 0)
-        key = folded(text)
-        if key.isalnum():
-            start_hash = end_hash = hash(key)
-        else:
-            parts = _JOINER.split(key)
-            start_hash, end_hash = hash(parts[0]), hash(parts[-1])
+            return _Word(text, -1, b"", 0)
+        key = phrase_key(identity(text))
         # Skips the named tuple's constructor, which is slow Python code.
-        fields = text, self._find(text), start_hash, 0 if ends_phrase else end_hash
-        return tuple.__new__(_Word, fields)
+        return tuple.__new__(_Word, (text, self._find(text), key, 0 if ends_phrase else crc32(key)))
 
     def _find(self, text: str) -> int:
         if len(text) > MAX_WORD_BYTES:
             return -1
-        # GloVe has both 's and a rare ’s, and the style of a text must not change its meaning.
-        if "’" in text and (row := self._find(text.replace("’", "'"))) >= 0:
-            return row
         find = self._vocabulary.find
         if (row := find(text, True)) >= 0:
             return row
-        for variant in spelling.equivalents(text.replace("\xad", "")):
+        for variant in _variants(text):
             if variant != text and (row := find(variant, True)) >= 0:
                 return row
         return -1
 
     def _phrases(self, words: list[_Word]) -> list[tuple[int, int, int]]:
         """The start, stop and row of each phrase: from the left, the longest that is known."""
-        pairs, slots, before, at = self._pairs, len(self._pairs), 0, -1
-        linked = []  # the places of words that may form a phrase with the next
-        for _, _, start_hash, end_hash in words:
-            if before and start_hash and pairs[(before - 2 * start_hash) % slots]:
-                linked.append(at)
-            before = end_hash
-            at += 1
-        if not linked:
-            return []
-        phrases, done, is_linked = [], 0, set(linked)
-        for first in linked:
-            if first < done:
+        phrases, done, begins = [], 0, self.phrases.may_begin
+        for first in range(len(words) - 1):
+            crc, key = words[first].crc, words[first + 1].key
+            if first < done or not (crc and key and begins(crc := crc32(key, crc))):
                 continue
             cancellation.checkpoint()
-            last = first + 1
-            while last in is_linked and last - first + 1 < MAX_PHRASE_WORDS:
-                last += 1
-            for stop in range(last + 1, first + 1, -1):
-                if (row := self._find_phrase(words[first:stop])) >= 0:
-                    phrases.append((first, stop, row))
-                    done = stop
+            row, stop, limit = -1, first + 2, min(first + MAX_PHRASE_WORDS, len(words))
+            while True:
+                if self.phrases.may_be(crc) and (found := self._phrase(words[first:stop])) >= 0:
+                    row, done = found, stop
+                if stop == limit or not (words[stop - 1].crc and (key := words[stop].key)):
                     break
+                if not begins(crc := crc32(key, crc)):
+                    break
+                stop += 1
+            if row >= 0:
+                phrases.append((first, done, row))
         return phrases
+
+    def _phrase(self, words: list[_Word]) -> int:
+        spaced = " ".join([word.text for word in words])
+        if (row := self._known_phrases.get(spaced)) is None:
+            row = self._find_phrase(words)
+            if len(spaced) <= _CACHED_LENGTH:
+                _keep(self._known_phrases, spaced, row)
+        return row
 
     def _find_phrase(self, words: list[_Word]) -> int:
         texts = [word.text for word in words]
@@ -245,3 +291,25 @@ class Tokeniser:
             if (row := self._find(text)) >= 0:
                 return row
         return -1
+
+
+def _spans(piece: str) -> list[tuple[int, int]]:
+    return [match.span() for match in WORD.finditer(piece)]
+
+
+def _variants(word: str) -> Iterator[str]:
+    """The spellings to try for a straightened word that is not known as typed, in order."""
+    word = word.replace("\xad", "")
+    yield from spelling.equivalents(word)
+    if (compatible := unicodedata.normalize("NFKC", word)) != word:
+        yield from (compatible, *spelling.equivalents(compatible))
+    # This is last since GloVe has both 's and a rare ’s, and style must not change a meaning.
+    if "'" in word:
+        curly = word.replace("'", "’")
+        yield from (curly, *spelling.equivalents(curly))
+
+
+def _keep(cache: dict[K, V], key: K, value: V) -> None:
+    if len(cache) >= _CACHE_SIZE:
+        cache.clear()
+    cache[key] = value

@@ -2,7 +2,6 @@
 
 import codecs
 import itertools
-import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import regex
 
 from nearword.arguments import MAX_WORD_BYTES
 from nearword.index.arrays import Rows
@@ -60,10 +60,10 @@ def read(path: Path, scratch: Path, report: Report) -> Corpus:
     return Corpus(words, counts, numbered)
 
 
-def _token_pattern() -> re.Pattern[str]:
+def _token_pattern() -> "regex.Pattern[str]":
     """Finds a word in its group, or a break, which leaves the group empty."""
-    word = tokeniser.word_pattern().pattern
-    return re.compile(rf"({word})|[.!?…。！？؟।\u2029\f]+|\n[^\S\n]*\n")
+    word = tokeniser.WORD.pattern
+    return regex.compile(rf"({word})|[.!?…。！？؟।\u2029\f]+|\n[^\S\n]*\n")
 
 
 def _passages(pieces: Iterable[str]) -> Iterator[str]:

@@ -11,9 +11,9 @@ from nearword.index.search.kernels.compiling import compiled, entry_point, inlin
 from nearword.index.search.kernels.memory import prefetch
 from nearword.index.search.selection import NO_ROWS
 
-_ONES = 0xFFFFFFFF
+ONES = 0xFFFFFFFF
 # What each byte adds to a CRC-32, which zlib starts from all ones and inverts at the end.
-_CRC_TERMS = np.array([crc32(bytes([byte]), _ONES) ^ _ONES for byte in range(256)], np.uint32)
+CRC_TERMS = np.array([crc32(bytes([byte]), ONES) ^ ONES for byte in range(256)], np.uint32)
 _BLOCK = 128  # words; what they read fits the CPU's first cache
 _COLUMNS = 3  # of working space: where a word starts, its slot, and the words that wait
 
@@ -46,11 +46,11 @@ def _are_equal(first: Array, second: Array) -> bool:
 @inlined
 def _read_word(joined: Array, start: int) -> tuple[int, int]:
     """The CRC-32 of the word that starts here, and where the next one starts."""
-    crc, at = _ONES, start
+    crc, at = ONES, start
     while at < len(joined) and joined[np.uint64(at)] != 0:
-        crc = _CRC_TERMS[np.uint8(crc ^ joined[np.uint64(at)])] ^ (crc >> 8)
+        crc = CRC_TERMS[np.uint8(crc ^ joined[np.uint64(at)])] ^ (crc >> 8)
         at += 1
-    return crc ^ _ONES, at + 1
+    return crc ^ ONES, at + 1
 
 
 @inlined
