@@ -14,6 +14,7 @@ def test_the_recipes(glove_folder, serve, tmp_path, monkeypatch, capsys):
     shutil.copytree(glove_folder, tmp_path / "glove", copy_function=os.link)
     monkeypatch.chdir(tmp_path)
     setup, *recipes = re.findall(r"```python\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)
+    on_glove = [code for code in recipes if "127.0.0.1:50051" in code]
     exec(setup, {})
     address = serve(tmp_path / "glove").address
 
@@ -21,7 +22,7 @@ def test_the_recipes(glove_folder, serve, tmp_path, monkeypatch, capsys):
         exec(code.replace("127.0.0.1:50051", address), {})
         return capsys.readouterr().out.splitlines()
 
-    (expansion,), categories, tickets, game = map(output, recipes)
+    (expansion,), categories, tickets, game = map(output, on_glove)
 
     cheap, hotels, stop_word, _ = ast.literal_eval(expansion)
     assert {"Cheap", "inexpensive"} <= set(cheap)

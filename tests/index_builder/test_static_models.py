@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import signal
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -275,6 +277,19 @@ def test_a_vocabulary(name, content, keys):
     scores = dict(zip(keys, unit(model.encode(TITLES)) @ unit(model.encode(query)), strict=True))
     assert dict(index.search_text(query)) == pytest.approx(scores, abs=1e-4)
     assert dict(index.neighbours(query)) == pytest.approx(scores, abs=1e-4)
+
+
+def test_the_recipe_for_titles(serve, tmp_path, capsys):
+    page = (Path(__file__).parents[2] / "docs/recipes.md").read_text("utf-8")
+    code = re.search(r"your own titles.*?```python\n(.*?)```", page, re.DOTALL)[1]
+    saved()
+    rows = "".join(f"{key}\t{title}\n" for key, title in enumerate(TITLES, 1001))
+    opened(vocabulary=write("products.tsv", rows))
+    exec(code.replace("127.0.0.1:50052", serve(tmp_path / "index").address), {})
+    *found, alike = capsys.readouterr().out.splitlines()
+    assert len(found) == 3
+    assert "1004" in alike
+    assert "'1001'" not in alike
 
 
 def test_a_vocabulary_with_fasttext():

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from nearword.arguments import MAX_WORD_BYTES
 from nearword.index import storage
 from nearword.index.arrays import Array, Floats, normalised
@@ -63,7 +65,8 @@ class ComposedText:
             vectors = self._model.units(texts)
         else:
             vectors = normalised(self._model.vectors(texts))
-        return vectors, vectors.any(axis=1)
+        found = vectors[:, 0].astype(bool)  # nearly always enough to tell, and much quicker
+        return vectors, found if np.count_nonzero(found) == len(found) else vectors.any(axis=1)
 
 
 Texts = TextModel | ComposedText

@@ -22,7 +22,7 @@ MAPPING = storage.SUBWORD_FILES + "mapping.i32"
 
 NEEDS_EXTRA = "a static embedding model needs more packages: pip install 'nearword[models]'"
 
-# Work done between checks for cancellation, which also bounds memory. Judgements.
+# Work done between checks for cancellation. Judgements.
 _TEXTS_PER_STEP = 4096
 _CHARACTERS_PER_STEP = 2**19
 
@@ -63,7 +63,7 @@ class Encoder:
         return self._encoded(strings, True)
 
     def _encoded(self, strings: Sequence[str], normalize: bool | None) -> Floats:
-        if len(strings) == 1:
+        if len(strings) == 1 or cancellation.current() is None:
             return self._engine.encode(strings, normalize=normalize)
         vectors = np.empty((len(strings), self._engine.dim), np.float32)
         for step in _steps(strings):
