@@ -66,7 +66,9 @@ class ComposedText:
         else:
             vectors = normalised(self._model.vectors(texts))
         found = vectors[:, 0].astype(bool)  # nearly always enough to tell, and much quicker
-        return vectors, found if np.count_nonzero(found) == len(found) else vectors.any(axis=1)
+        if np.count_nonzero(found) < len(found):
+            found[:] = vectors.any(axis=1)
+        return vectors, found
 
 
 Texts = TextModel | ComposedText
