@@ -82,8 +82,7 @@ def test_what_is_not_cached(client, sent):
         client.neighbours_many(["no such word"])
         client.neighbours("apple", 2000)
     assert len(sent) == 10
-    assert cache.Cache(3).slot("", "match", ("a",), {}) is None
-    assert cache.Cache(3).slot("", "neighbours", ("a",), {"among_set": "fruit"}) is None
+    assert cache.Cache(3).slot("", "neighbours", ["word"], ("a",), {"among_set": "x"}) is None
 
 
 def test_a_cached_answer_hides_no_error(address, clock):

@@ -69,7 +69,7 @@ def test_a_foreign_file_is_neither_replaced_nor_deleted(index):
     assert mine.read_text() == '["cat"]'
 
 
-@pytest.mark.parametrize("lines", [[], [" "], ["x" * 4097], [3], ["\ud800"]])
+@pytest.mark.parametrize("lines", [[], [" "], ["x" * 4097], [3.5], ["\ud800"]])
 def test_bad_lines_leave_the_old_set(index, lines):
     add_set(index, "pets", ["cat"])
     with pytest.raises(InputFileError):
