@@ -173,7 +173,7 @@ class TextModel:
             fit = np.array([len(word) <= MAX_WORD_BYTES for word in words])
             vectors = np.zeros((len(words), self._unit.shape[1]), np.float32)
             vectors[fit] = normalised(self._subwords.vectors(list(compress(words, fit))))
-            has_vector = vectors.any(axis=1)
+            has_vector = norms(vectors) > 0
             _add_at(sums.vectors, numbers, weight * vectors)
             np.add.at(sums.weights, numbers, weight * has_vector)
             left += compress(zip(numbers.tolist(), words, strict=True), ~has_vector)

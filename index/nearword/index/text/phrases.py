@@ -1,7 +1,7 @@
 """Tells quickly which runs of words cannot be a phrase of a vocabulary."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from zlib import crc32
 
 from nearword.index.storage.vocabulary import Vocabulary
@@ -41,6 +41,19 @@ class PhraseFilter:
     def may_begin(self, crc: int) -> int:
         """0 if no phrase begins with these two or more words."""
         return self.bits[(crc >> 3) % self._size] >> (crc & 7) & 1
+
+    def starts(self, words: Iterable[tuple[str, int, bytes, int]]) -> list[int]:
+        """Where a word and the next may begin a phrase. Each ends with its key and CRC.
+
+        An empty key parts a word from the one before, and a CRC of 0 from the one after.
+        """
+        bits, size, before, starts = self.bits, self._size, 0, []
+        for at, (_, _, key, own) in enumerate(words, -1):
+            # This is `may_begin`, whose call would double the time for each word of a text.
+            if before and key and bits[((crc := crc32(key, before)) >> 3) % size] >> (crc & 7) & 1:
+                starts.append(at)
+            before = own
+        return starts
 
     def may_be(self, crc: int) -> int:
         """0 if these words are no phrase."""

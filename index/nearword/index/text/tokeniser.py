@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple, TypeVar
 from zlib import crc32
 
@@ -253,24 +253,35 @@ class Tokeniser:
 
     def _phrases(self, words: list[_Word]) -> list[tuple[int, int, int]]:
         """The start, stop and row of each phrase: from the left, the longest that is known."""
-        phrases, done, begins = [], 0, self.phrases.may_begin
-        for first in range(len(words) - 1):
-            crc, key = words[first].crc, words[first + 1].key
-            if first < done or not (crc and key and begins(crc := crc32(key, crc))):
+        phrases, done = [], 0
+        if not (starts := self.phrases.starts(words)):
+            return []
+        # Equal pieces of text share their words, so a text that repeats itself is read quickly.
+        ids, seen = tuple(map(id, words)), dict[tuple[int, ...], tuple[int, int]]()
+        for first in starts:
+            if first < done:
                 continue
-            cancellation.checkpoint()
-            row, stop, limit = -1, first + 2, min(first + MAX_PHRASE_WORDS, len(words))
-            while True:
-                if self.phrases.may_be(crc) and (found := self._phrase(words[first:stop])) >= 0:
-                    row, done = found, stop
-                if stop == limit or not (words[stop - 1].crc and (key := words[stop].key)):
-                    break
-                if not begins(crc := crc32(key, crc)):
-                    break
-                stop += 1
-            if row >= 0:
-                phrases.append((first, done, row))
+            stop = first + MAX_PHRASE_WORDS
+            if (longest := seen.get(window := ids[first:stop])) is None:
+                longest = self._longest_phrase(words[first:stop])
+                _keep(seen, window, longest)
+            if length := longest[0]:
+                done = first + length
+                phrases.append((first, done, longest[1]))
         return phrases
+
+    def _longest_phrase(self, words: list[_Word]) -> tuple[int, int]:
+        """The length and row of the longest phrase that these words begin with, or 0 and -1."""
+        cancellation.checkpoint()
+        longest, crc = (0, -1), words[0].crc
+        for length, (before, word) in enumerate(pairwise(words), 2):
+            if not (
+                before.crc and word.key and self.phrases.may_begin(crc := crc32(word.key, crc))
+            ):
+                break
+            if self.phrases.may_be(crc) and (row := self._phrase(words[:length])) >= 0:
+                longest = length, row
+        return longest
 
     def _phrase(self, words: list[_Word]) -> int:
         spaced = " ".join([word.text for word in words])
