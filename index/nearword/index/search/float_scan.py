@@ -27,6 +27,8 @@ from nearword.index.search.ways import BYTES_PER_RESULT, Answer, Plan, Ranking
 from nearword.index.storage.vocabulary import Vocabulary
 from nearword.results import ranking
 
+_ROUNDING = 3e-7  # how far two ways of summing one cosine in float32 may differ
+
 
 class FloatScan:
     """The last way: it takes any query, and never gives up."""
@@ -52,8 +54,9 @@ class FloatScan:
         for part in parts(size, 4 * scores_per_step() // len(vector) + 1):
             cancellation.checkpoint()
             np.matmul(self._unit[part], vector, out=scores[part])
-        # From the same product if it can be, so that rounding makes no word closer than itself.
-        closer = scores > (scores[other] if other < size else table.unit(other).dot(vector))
+        # A stored word with the same vector as `other` must not come out closer by rounding.
+        bar = scores[other] if other < size else table.unit(other).dot(vector) + _ROUNDING
+        closer = scores > bar
         if row < size:
             closer[row] = False
         return int(np.count_nonzero(closer & rows.mask(size)))
