@@ -18,7 +18,7 @@ from tests.conftest import interface
 from tests.oracle import Oracle, assert_ranking, recall, sample, unit
 from tests.processes import Server
 
-SIZE = 22_000  # enough for a graph and codes
+SIZE = 22_000  # enough for codes, and for a graph
 COMPOSED = ["kitchn", "XR-500", "厨房", "кошки", "two words", *(f"typo{at}" for at in range(100))]
 NO_VECTOR = ["", "?"]  # too short for an n-gram of four characters
 TRIPLES = list(product(["w1", "kitchn"], ["w2", "厨房"], ["w3", "XR-500"]))
@@ -57,7 +57,7 @@ def oracle(model):
 @pytest.fixture(scope="module")
 def composing_folder(model, tmp_path_factory):
     path = tmp_path_factory.mktemp("subwords")
-    build(model, path, stored_lists=100)
+    build(model, path, exact=True)
     add_set(path, "ids", [1001, np.int64(1002)])
     return path
 
@@ -124,28 +124,28 @@ FILTERS = [{}, {"within_first": 50}, {"among": ["w1", "w2", "w3", "w4", "w5"], "
 @pytest.mark.parametrize("filters", FILTERS)
 def test_neighbours(words, oracle, filters):
     asked = ["kitchn", "w1", "厨房", "two words", "w2"]
-    batch = words.neighbours_many(asked, exact=True, **filters)
+    batch = words.neighbours_many(asked, **filters)
     for word, found in zip(asked, batch, strict=True):
         expected = oracle.neighbours(word, **filters)
         assert_ranking(found, expected)
-        assert_ranking(words.neighbours(word, exact=True, **filters), expected)
+        assert_ranking(words.neighbours(word, **filters), expected)
 
 
 @pytest.mark.parametrize("filters", FILTERS)
 @pytest.mark.parametrize("method", ["add", "mul", "direction"])
 def test_analogies_leave_out_their_stored_inputs(words, oracle, method, filters):
-    batch = words.analogy_many(TRIPLES, method=method, exact=True, **filters)
+    batch = words.analogy_many(TRIPLES, method=method, **filters)
     for triple, found in zip(TRIPLES, batch, strict=True):
         expected = oracle.analogy(*triple, method=method, **filters)
         assert_ranking(found, expected)
-        assert_ranking(words.analogy(*triple, method=method, exact=True, **filters), expected)
+        assert_ranking(words.analogy(*triple, method=method, **filters), expected)
 
 
 @pytest.mark.parametrize("count", [1, 100])
 def test_most_similar(words, oracle, count):
     stored = [f"w{row}" for row in range(count)]
     total = sum(map(oracle.u, stored)) + 0.5 * oracle.u("kitchn") - oracle.u("厨房")
-    found = words.most_similar([*stored, ("kitchn", 0.5)], ["厨房"], exact=True)
+    found = words.most_similar([*stored, ("kitchn", 0.5)], ["厨房"])
     assert_ranking(found, oracle.top(oracle.cosines(total), stored))
 
 
@@ -204,7 +204,9 @@ def test_an_integer_is_the_word_of_its_digits(words, key):
     assert dict(words.neighbours("w1", among_set="ids")).keys() == {"1001", "1002"}
 
 
-def test_composed_queries_walk_the_graph_and_keep_their_recall(index, oracle):
+def test_composed_queries_walk_the_graph_and_keep_their_recall(model, oracle, tmp_path):
+    build(model, tmp_path, stored_lists=100)
+    index = Index.open(tmp_path)
     triples = [(f"w{at}", word, f"w{at + 999}") for at, word in enumerate(COMPOSED)]
     with ways.recorded() as taken:
         neighbours, analogies = index.neighbours_many(COMPOSED), index.analogy_many(triples)
