@@ -183,5 +183,5 @@ def test_what_export_writes_is_read_back(tmp_path, seed):
 
 def test_a_numbered_column_that_cannot_be_read_is_not_left_out():
     content = "word,d1,d2,d3\ncat,0.5,−1.5,0.1\ndog,0.2,−0.5,0.3\n".encode()
-    with pytest.raises(InputFileError, match="'d2' holds no numbers"):
+    with pytest.raises(InputFileError, match="'d2' may be the vector or a part"):
         read(content)

@@ -62,9 +62,13 @@ def choose(names: Sequence[str], kinds: Sequence[Kind], report: Report, key: str
         # Whole numbers in the first column, before the words, are ids.
         has_ids = word == 1 and kinds[0] in WHOLE_KINDS
         rest = [at for at in free[has_ids:] if at != word and not _numbers_rows(at, names, kinds)]
-        unread = (
-            [] if values else [at for at in rest if names[at] and kinds[at] not in NUMBER_KINDS]
-        )
+        stems = {_stem(names[at]) for at in values}
+        unread = [
+            at
+            for at in rest
+            if names[at] and at not in values and kinds[at] not in NUMBER_KINDS
+            if not values or _stem(names[at]) in stems
+        ]
         values = _by_number(values or [at for at in rest if kinds[at] in NUMBER_KINDS], names)
         _check_values(values, unread, names, kinds, report)
     if len(values) > 1 or kinds[values[0]] != Kind.LIST:
@@ -120,11 +124,10 @@ def _by_name(free: list[int], names: Sequence[str], kinds: Sequence[Kind]) -> li
     """The columns of lists, or else those whose names differ only in a number, as d1 and d2 do."""
     runs = defaultdict(list)
     for at in free:
-        if re.search(r"\d", names[at]):
+        if kinds[at] in NUMBER_KINDS and re.search(r"\d", names[at]):
             runs[_stem(names[at])].append(at)
-    # A run counts whole, so that a column of it that cannot be read is refused and not left out.
-    numeric = [run for run in runs.values() if sum(kinds[at] in NUMBER_KINDS for at in run) > 1]
-    return [at for at in free if kinds[at] == Kind.LIST] or [at for run in numeric for at in run]
+    lists = [at for at in free if kinds[at] == Kind.LIST]
+    return lists or [at for run in runs.values() if len(run) > 1 for at in run]
 
 
 def _stem(name: str) -> str:
@@ -181,7 +184,9 @@ def _check_values(
     if not values:
         cause = "no column holds numbers"
     elif unread:
-        cause = f"column {listed(unread, names)} may be the vector, in a form that cannot be read"
+        cause = (
+            f"column {listed(unread, names)} may be the vector or a part of it, and cannot be read"
+        )
     elif len(values) > 1 and (
         Kind.LIST in found or (len(stems) > 1 and 2 * len(stems) <= len(values))
     ):
