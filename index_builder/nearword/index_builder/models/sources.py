@@ -17,7 +17,8 @@ def read(
     if isinstance(source, str | os.PathLike):
         if static.is_folder(Path(source)):
             return static.read_folder(Path(source), options)
-        if subwords and options.words and (tokenizer := static.tokenizer_in(Path(options.words))):
+        words = options.words if subwords else None
+        if words and (tokenizer := static.tokenizer_in(Path(words), options.encoding)):
             return static.read_matrix(source, tokenizer, options)
     return reading.read(source, options)
 

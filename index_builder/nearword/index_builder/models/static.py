@@ -112,11 +112,11 @@ def read_folder(root: Path, options: Options) -> tuple[Report, Generator[Chunk]]
     return report, chunks()
 
 
-def tokenizer_in(words: Path) -> str | None:
+def tokenizer_in(words: Path, encoding: str | None) -> str | None:
     """The text of a word list, if it says how to cut a text as well as what the tokens are."""
     # A pipe can be read only once, and the word list's reader needs it.
     with suppress(ValueError, RecursionError):
-        if words.is_file() and (text := _text(words)).lstrip().startswith("{"):
+        if words.is_file() and (text := _text(words, encoding)).lstrip().startswith("{"):
             content = json.loads(text)
             if isinstance(content.get("model"), dict) and "pre_tokenizer" in content:
                 return text
@@ -206,8 +206,9 @@ def _tensors(path: Path, names: Iterable[str]) -> dict[str, Array]:
         ) from None
 
 
-def _text(path: Path) -> str:
-    return opening.content(path, Report(str(path))).decode(errors="replace")
+def _text(path: Path, encoding: str | None = None) -> str:
+    report = Report(str(path), options=Options(encoding=encoding))
+    return opening.content(path, report).decode(errors="replace")
 
 
 def _json(path: Path, kind: type) -> Any:
