@@ -159,7 +159,12 @@ class Index(TextQueries):
         >>> words.vectors(["apple"], unit=True).tolist()
         [[-1.0, 0.0, 0.0]]
         """
-        return _vectors(*self._resolver.resolve(arguments.items(words, "words")), unit)
+        words = arguments.items(words, "words")
+        if len(words) == 1 and not unit:  # a table for one word takes far longer than composing it
+            vectors: NDArray[Any] | None = self._resolver.composed_vector(words[0])
+            if vectors is not None:
+                return vectors
+        return _vectors(*self._resolver.resolve(words), unit)
 
     def similarity(self, a: Word, b: Word) -> float:
         """The cosine of two words, u(a)·u(b), from -1 to 1.

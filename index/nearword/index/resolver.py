@@ -8,7 +8,7 @@ import numpy as np
 from nearword import arguments
 from nearword.errors import InvalidQueryError, NearwordError, UnknownWordError
 from nearword.index import cancellation
-from nearword.index.arrays import Rows, norms
+from nearword.index.arrays import Floats, Rows, norms
 from nearword.index.search.table import ExtendedTable, Table
 from nearword.index.storage.vocabulary import Vocabulary
 from nearword.index.text.subwords import Subwords
@@ -53,6 +53,13 @@ class Resolver:
         for at, string in zip(missing, strings, strict=True):
             rows[at] = composed[string]
         return rows, table
+
+    def composed_vector(self, word: Any) -> Floats | None:
+        """The model's vector, as one row, if the word is not stored and has one."""
+        if self._subwords is None or self._vocabulary.find(word) >= 0:
+            return None
+        vectors = self._subwords.vectors([arguments.word(word)])
+        return vectors if 0 < np.vdot(vectors, vectors) < np.inf else None
 
     def resolve_among(
         self, words: Sequence[Any], among: Sequence[Any]
