@@ -20,7 +20,7 @@ from nearword.index.text import hashed
 from nearword.index.text.model import TextModel
 from nearword.index.text.tokeniser import identity
 from nearword.index_builder import build
-from tests.oracle import assert_ranking
+from tests.oracle import assert_ranking, sample
 from tests.processes import run
 from tests.text_oracle import TextOracle
 
@@ -323,3 +323,13 @@ def test_evaluate_scores_sentence_pairs(folder, oracle, rng, tmp_path, header, r
         "skipped": 1,
         "unknown_examples": ["no such"],
     }
+
+
+def test_no_batch_of_texts_waits_for_the_compiler(tmp_path):
+    from nearword.index.search.kernels import texts
+
+    build(sample(5001, 4), tmp_path, exact=True)
+    index, kernels = Index.open(tmp_path), (texts.cut_texts, texts.add_rows)
+    assert [len(kernel.signatures) for kernel in kernels] == [1, 1]
+    index.embed(["w1 W2, x-y"] * 100)
+    assert [len(kernel.signatures) for kernel in kernels] == [1, 1]

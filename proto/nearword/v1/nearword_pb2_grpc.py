@@ -299,7 +299,7 @@ class NearwordServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def GetTokens(self, request, context):
-        """Texts pass over their unknown words. A text with no known word is NOT_FOUND.
+        """Texts may hold unknown words. A text with no known word is NOT_FOUND.
 
         How a text is read: its words and phrases, known or not.
         """

@@ -23,8 +23,6 @@ _SLOTS_PER_WORD = 3
 # Words looked up between checks for cancellation: a few milliseconds, in Python or compiled.
 _WORDS_PER_STEP = 4096
 _WORDS_PER_KERNEL_CALL = 2**16
-# Fewer words are found one by one in less time than it takes to call the kernel.
-_FEWEST_FOR_KERNEL = 16
 # For suggestions: how many words to sample for their decorations, how many to suggest,
 # and for how many unknown words. Each is a judgement.
 _SAMPLE = 1000
@@ -57,12 +55,13 @@ class Vocabulary:
         self._table = memoryview(version.files[storage.LOOKUP]).cast("i")
         self._offsets = memoryview(version.files[storage.OFFSETS]).cast("Q")
         self._slips = Slips(version, self.words)
-        self._find_joined: Callable[[bytes, int], Rows | None] | None = None
+        self.find_joined: Callable[[bytes, int], Rows | None] | None = None
+        """If `compiled`: the row as typed, or -1, of each of so many words parted by NUL."""
         if compiled:
             from nearword.index.search.kernels import lookup
 
             text, offsets = version.array(storage.WORDS), version.array(storage.OFFSETS)
-            self._find_joined = lookup.finder(table, self._slots, text, offsets)
+            self.find_joined = lookup.finder(table, self._slots, text, offsets)
 
     def words(self, rows: Iterable[int]) -> list[str]:
         text, offsets = self._text, self._offsets
@@ -87,30 +86,13 @@ class Vocabulary:
         if len(words) > _WORDS_PER_KERNEL_CALL:
             return np.concatenate(list(map(self.find_many, _steps(words, _WORDS_PER_KERNEL_CALL))))
         rows = None
-        if self._find_joined:
+        if self.find_joined:
             with suppress(TypeError, UnicodeError):  # `find` will say which word is unfit
-                rows = self._find_joined("\0".join(words).encode(), len(words))
+                rows = self.find_joined("\0".join(words).encode(), len(words))
         if rows is None:
             rows = np.full(len(words), -1, np.int32)
         for missing in _steps((rows < 0).nonzero()[0].tolist(), _WORDS_PER_STEP):
             rows[missing] = [self.find(words[at]) for at in missing]
-        return rows
-
-    def rows(self, words: Sequence[str]) -> list[int]:
-        """The row of each word, or an error that lists every unknown one."""
-        is_long = len(words) >= _FEWEST_FOR_KERNEL
-        rows: list[int] = self.find_many(words).tolist() if is_long else list(map(self.find, words))
-        if -1 in rows:
-            raise self.unknown(words, rows)
-        return rows
-
-    def many_rows(self, words: Sequence[str]) -> Rows | list[int]:
-        """`rows`, as an array where that is quicker."""
-        if len(words) < _FEWEST_FOR_KERNEL:
-            return self.rows(words)
-        rows = self.find_many(words)
-        if rows.min() < 0:
-            raise self.unknown(words, rows.tolist())
         return rows
 
     def rows_containing(self, characters: bytes) -> list[int]:

@@ -83,6 +83,10 @@ class TextModel:
         self._subwords = subwords.read(version)
         self._lock = threading.Lock()
         self._tables: tuple[_Reading, _Whitening | None] | None = None
+        if vocabulary.find_joined:
+            from nearword.index.search.kernels import texts  # numba is slow to import
+
+            texts.compile_kernels(self._unit)
 
     @property
     def is_ready(self) -> bool:
@@ -192,7 +196,7 @@ class TextModel:
     @cached_property
     def _bulk(self) -> "BulkReader | None":
         """Only an index that searches with compiled code has paid for loading numba."""
-        if (find := self._vocabulary._find_joined) is None:
+        if (find := self._vocabulary.find_joined) is None:
             return None
         from nearword.index.text.bulk import BulkReader
 

@@ -45,6 +45,13 @@ def cut(joined: str, text_ends: Rows, characters: Array, pairs: Array) -> Pieces
     return Pieces(texts, starts, ends, links, is_cased, *spellings)
 
 
+def compile_kernels(unit: Floats) -> None:
+    """Run both kernels on nothing, with the types that texts will have, so that no query waits."""
+    no_rows, no_floats = np.empty(0, np.int32), np.empty(0, np.float32)
+    cut("", np.empty(0, np.int64), np.empty(0, np.uint16), np.empty(0, np.uint8))
+    add_rows(unit, no_rows, no_floats, no_rows, no_floats.reshape(0, unit.shape[1]))
+
+
 @inlined
 def _kind(characters: Array, code: int) -> int:
     kind: int = characters[np.uint64(min(code, 0xFFFF))]  # U+FFFF is no character
