@@ -26,7 +26,7 @@ _ERRORS_WITH_SUGGESTIONS = 10  # finding them takes far longer than answering a 
 
 
 @dataclass(frozen=True)
-class Query:
+class QueryCommand:
     """Decorates a function of the index, a question's arguments and the command's options."""
 
     usage: str
@@ -126,7 +126,7 @@ def passing_errors(items: list[Any], answer_all: Callable[[list[Any]], Iterable[
 class _Pipeline:
     """Answers the lines of a file in order, and writes each batch as soon as it is answered."""
 
-    query: Query
+    query: QueryCommand
     answer_all: Callable[[list[Question]], Sequence[Any]]
     as_json: bool
     failures: int = 0

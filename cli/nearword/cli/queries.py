@@ -1,4 +1,4 @@
-"""The commands that ask an index. `asking.Query` adds the arguments and options that they share."""
+"""The commands that ask an index. `QueryCommand` adds the arguments and options that they share."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import click
 
 from nearword.arguments import expression
 from nearword.cli import forms, options
-from nearword.cli.asking import Query, Question, answer_or_error, passing_errors
+from nearword.cli.asking import QueryCommand, Question, answer_or_error, passing_errors
 from nearword.cli.printing import columns, show, show_info, write
 from nearword.errors import InvalidQueryError, NearwordError, UnknownWordError, quote
 
@@ -58,7 +58,7 @@ def vocabulary(words: "WordVectors", as_json: bool, tsv: bool, **rows: Any) -> N
         show(listed, listed, as_json)
 
 
-@Query("A B", forms.SCORE, lambda words, pairs: words.similarity_many(pairs), spaces=True)
+@QueryCommand("A B", forms.SCORE, lambda words, pairs: words.similarity_many(pairs), spaces=True)
 def similarity(words: "WordVectors", a: str, b: str) -> Any:
     """Print the cosine of two words."""
     return words.similarity(a, b)
@@ -68,7 +68,7 @@ def _neighbours_many(words: "WordVectors", questions: list[Question], **ranking:
     return words.neighbours_many([word for (word,) in questions], **ranking)
 
 
-@Query("WORD", forms.RANKING, _neighbours_many)
+@QueryCommand("WORD", forms.RANKING, _neighbours_many)
 @options.ranking
 def neighbours(words: "WordVectors", word: str, **ranking: Any) -> Any:
     """List the words closest to WORD."""
@@ -79,7 +79,7 @@ def _analogy_many(words: "WordVectors", triples: list[Question], **ranking: Any)
     return words.analogy_many(triples, **ranking)
 
 
-@Query("A B C", forms.RANKING, _analogy_many, spaces=True)
+@QueryCommand("A B C", forms.RANKING, _analogy_many, spaces=True)
 @options.method
 @options.ranking
 def analogy(words: "WordVectors", a: str, b: str, c: str, **ranking: Any) -> Any:
@@ -90,7 +90,7 @@ def analogy(words: "WordVectors", a: str, b: str, c: str, **ranking: Any) -> Any
     return words.analogy(a, b, c, **ranking)
 
 
-@Query("EXPRESSION...", forms.RANKING)
+@QueryCommand("EXPRESSION...", forms.RANKING)
 @options.ranking
 def solve(words: "WordVectors", *terms: str, **ranking: Any) -> Any:
     """List the words closest to a sum, such as "king - man + woman".
@@ -121,7 +121,7 @@ def _search_many(words: "WordVectors", questions: list[Question], **ranking: Any
     return passing_errors(parsed, lambda good: words.search_many(good, **ranking))
 
 
-@Query("NUMBER...", forms.RANKING, _search_many, spaces=True, negative_numbers=True)
+@QueryCommand("NUMBER...", forms.RANKING, _search_many, spaces=True, negative_numbers=True)
 @options.ranking
 def search(words: "WordVectors", *numbers: str, **ranking: Any) -> Any:
     """List the words closest to a vector, whose numbers are parted by spaces or commas."""
@@ -133,7 +133,7 @@ def _vectors_many(words: "WordVectors", questions: list[Question], unit: bool) -
     return [each if isinstance(each, NearwordError) else [each] for each in found]
 
 
-@Query("WORD...", forms.VECTORS, _vectors_many, separate=True)
+@QueryCommand("WORD...", forms.VECTORS, _vectors_many, separate=True)
 @click.option("--unit", is_flag=True, help="Scale each vector to length 1.")
 def vectors(words: "WordVectors", *given: str, unit: bool) -> Any:
     """Print the vector of each WORD."""
@@ -149,45 +149,45 @@ def _contains_many(words: "WordVectors", questions: list[Question]) -> list[Any]
     ]
 
 
-@Query("WORD...", forms.TRUTHS, _contains_many, separate=True)
+@QueryCommand("WORD...", forms.TRUTHS, _contains_many, separate=True)
 def contains(words: "WordVectors", *given: str) -> Any:
     """Print true for each WORD that queries accept, and false for any other."""
     return list(map(words.contains, given))
 
 
-@Query("WORD...", forms.WORD, spaces=True)
+@QueryCommand("WORD...", forms.WORD, spaces=True)
 def odd_one_out(words: "WordVectors", *group: str) -> Any:
     """Print the word least like the others."""
     return words.odd_one_out(group)
 
 
-@Query("A B", forms.RANK, spaces=True)
+@QueryCommand("A B", forms.RANK, spaces=True)
 @options.filters
 def rank(words: "WordVectors", a: str, b: str, **filters: Any) -> Any:
     """Print B's place among the neighbours of A."""
     return words.rank(a, b, **filters)
 
 
-@Query("A B C D", forms.SCORE, spaces=True)
+@QueryCommand("A B C D", forms.SCORE, spaces=True)
 def offset_similarity(words: "WordVectors", a: str, b: str, c: str, d: str) -> Any:
     """Print the cosine of A - B with C - D."""
     return words.offset_similarity((a, b), (c, d))
 
 
-@Query("WORDS OTHERS", forms.SCORE)
+@QueryCommand("WORDS OTHERS", forms.SCORE)
 def set_similarity(words: "WordVectors", first: str, second: str) -> Any:
     """Print the cosine of two sets, such as "sushi shop" and "japanese restaurant"."""
     return words.set_similarity(first.split(), second.split())
 
 
-@Query("WORD...", forms.LOOKUPS, separate=True)
+@QueryCommand("WORD...", forms.LOOKUPS, separate=True)
 @click.option("--among-set", metavar="NAME", help="Suggest only the words of this set.")
 def lookup(words: "WordVectors", *given: str, among_set: str | None) -> Any:
     """Show which stored word each WORD finds."""
     return words.lookup(given, among_set)
 
 
-@Query("TEXT", forms.TOKENS)
+@QueryCommand("TEXT", forms.TOKENS)
 def tokens(words: "WordVectors", text: str) -> Any:
     """Show how TEXT is read."""
     return words.tokens(text)
@@ -198,19 +198,19 @@ def _embed_many(words: "WordVectors", questions: list[Question]) -> list[Any]:
     return [each if isinstance(each, NearwordError) else [each] for each in found]
 
 
-@Query("TEXT...", forms.VECTORS, _embed_many, separate=True)
+@QueryCommand("TEXT...", forms.VECTORS, _embed_many, separate=True)
 def embed(words: "WordVectors", *texts: str) -> Any:
     """Print one unit vector for each TEXT."""
     return words.embed(texts)
 
 
-@Query("A B", forms.SCORE)
+@QueryCommand("A B", forms.SCORE)
 def text_similarity(words: "WordVectors", a: str, b: str) -> Any:
     """Print the cosine of two texts."""
     return words.text_similarity(a, b)
 
 
-@Query("TEXT", forms.RANKING)
+@QueryCommand("TEXT", forms.RANKING)
 @options.ranking
 def search_text(words: "WordVectors", text: str, **ranking: Any) -> Any:
     """List the words closest to TEXT."""
@@ -229,7 +229,7 @@ def _match_many(words: "WordVectors", questions: list[Question], **ranking: Any)
     return [next(answers[name]) for _, name in questions]
 
 
-@Query("TEXT SET", forms.RANKING, _match_many)
+@QueryCommand("TEXT SET", forms.RANKING, _match_many)
 @options.k
 @click.option("--min-score", type=float, metavar="X", help="Leave out lower scores.")
 def match(words: "WordVectors", text: str, set_name: str, **ranking: Any) -> Any:

@@ -22,7 +22,7 @@ class Blocking:
                 setattr(cls, name, _blocking(method))
 
 
-class Query(Protocol[P, T_co]):
+class ClientMethod(Protocol[P, T_co]):
     """How a type checker sees a query: it gives a result on `Client`, and else a coroutine."""
 
     @overload
@@ -34,7 +34,7 @@ class Query(Protocol[P, T_co]):
     ) -> Callable[P, Coroutine[Any, Any, T_co]]: ...
 
 
-def query(method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]) -> Query[P, T]:
+def query(method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]) -> ClientMethod[P, T]:
     _self, *names = inspect.signature(method).parameters
 
     @functools.wraps(method)
@@ -44,7 +44,7 @@ def query(method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]) -> Quer
             return await self._calls.observe(method.__name__, (names, args, kwargs), ask)
         return await method(self, *args, **kwargs)
 
-    return cast(Query[P, T], run)
+    return cast(ClientMethod[P, T], run)
 
 
 def _blocking(coroutine: Callable[..., Coroutine[Any, Any, Any]]) -> Callable[..., Any]:

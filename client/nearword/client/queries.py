@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearword import arguments
-from nearword.arguments import Method, RankingOptions, Term, Word
+from nearword.arguments import AnalogyMethod, RankingOptions, Term, Word
 from nearword.client.calls import ROUNDS, Calls
 from nearword.client.decorator import query
 from nearword.errors import InvalidQueryError, NearwordError, UnknownWordError
@@ -185,7 +185,7 @@ class Queries:
         b: Word,
         c: Word,
         k: int = 10,
-        method: Method = "add",
+        method: AnalogyMethod = "add",
         **options: Unpack[RankingOptions],
     ) -> list[Neighbour]:
         """Rank answers to "a is to b as c is to ?", leaving out a, b and c.
@@ -283,7 +283,7 @@ class Queries:
         self,
         triples: Iterable[Sequence[Word]],
         k: int = 10,
-        method: Method = "add",
+        method: AnalogyMethod = "add",
         **options: Unpack[RankingOptions],
     ) -> list[list[Neighbour] | NearwordError]:
         """`analogy` of each (a, b, c). An item that failed is its error.

@@ -19,7 +19,7 @@ SLOW = 2**40
 """For a query that reads from disk, guesses spellings, or first has to prepare something."""
 
 # A character starts four of fastText's n-grams. Each is a row from anywhere in the table, which is
-# counted as four rows of a scan. A judgement.
+# counted as four rows of a scan.
 _ROWS_PER_CHARACTER = 16
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from nearword.arguments import MAX_WORD_BYTES, Method
+from nearword.arguments import MAX_WORD_BYTES, AnalogyMethod
 from nearword.errors import NearwordError, UnknownWordError
 from nearword.index.arrays import Floats
 from nearword.index.index import Index
@@ -40,7 +40,7 @@ class Correlation:
 def analogies(
     index: Index,
     sections: Mapping[str, Sequence[Question]],
-    method: Method = "add",
+    method: AnalogyMethod = "add",
     exact: bool = True,
 ) -> tuple[Tally, dict[str, Tally]]:
     """The total, and the tally of each section. Only the best answer counts."""

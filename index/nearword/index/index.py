@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearword import arguments
-from nearword.arguments import Method, RankingOptions, Term, Word
+from nearword.arguments import AnalogyMethod, RankingOptions, Term, Word
 from nearword.errors import InvalidIndexError, InvalidQueryError, NearwordError
 from nearword.index import storage
 from nearword.index.arrays import Floats, Rows
@@ -258,7 +258,7 @@ class Index(TextQueries):
         b: Word,
         c: Word,
         k: int = 10,
-        method: Method = "add",
+        method: AnalogyMethod = "add",
         **options: Unpack[RankingOptions],
     ) -> list[Neighbour]:
         """Rank answers to "a is to b as c is to ?", leaving out a, b and c.
@@ -391,7 +391,7 @@ class Index(TextQueries):
         self,
         triples: Iterable[Sequence[Word]],
         k: int = 10,
-        method: Method = "add",
+        method: AnalogyMethod = "add",
         **options: Unpack[RankingOptions],
     ) -> list[list[Neighbour] | NearwordError]:
         """`analogy` of each (a, b, c).
@@ -465,7 +465,7 @@ class Index(TextQueries):
         return [next(answers) if isinstance(item, list) else item for item in found]
 
     def _analogies(
-        self, rows: Rows, table: Table, method: Method, selection: Selection
+        self, rows: Rows, table: Table, method: AnalogyMethod, selection: Selection
     ) -> list[list[Neighbour] | NearwordError]:
         ranked = self._ranker.analogies(rows, table, method, selection)
         return [scoring.no_direction() if each is None else each for each in ranked]

@@ -12,7 +12,7 @@ from nearword.index.search.selection import NO_ROWS, Queries
 
 # Scores this close count as equal when measuring recall: a few float32 steps near 1.
 _TIE = 1e-6
-# In an analogy of related words, b is one of this many nearest to a. A judgement.
+# In an analogy of related words, b is one of this many nearest to a.
 _NEAR = 10
 
 

@@ -21,7 +21,7 @@ from nearword.index_builder.reading import Chunk, Report
 # Linux caches a file in pieces as large as the writes that made it, and only whole huge pages can
 # be mapped as such, which makes a walk about a fifth faster.
 _HUGE_PAGE = 2**21
-# Values worked on at a time (1 MiB of float32), which bounds memory. A judgement.
+# Values worked on at a time (1 MiB of float32), which bounds memory.
 _VALUES_PER_BLOCK = 2**18
 
 

@@ -26,12 +26,12 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-Method = Literal["add", "mul", "direction"]
+AnalogyMethod = Literal["add", "mul", "direction"]
 Word = str | SupportsIndex
 """An integer, of Python or numpy, stands for the word that is its digits."""
 Term = Word | tuple[Word, float]
 
-METHODS: tuple[Method, ...] = get_args(Method)
+ANALOGY_METHODS: tuple[AnalogyMethod, ...] = get_args(AnalogyMethod)
 MAX_WORD_BYTES = 4096
 MAX_TEXT_BYTES = 2**20
 MAX_SETS = 100
@@ -141,9 +141,9 @@ def matching(name: str, k: int, min_score: float | None) -> tuple[str, int, floa
     return set_name(name, "set_name"), count(k, "k"), least
 
 
-def method(value: str) -> Method:
-    if value not in METHODS:
-        raise InvalidQueryError(f"method must be one of {', '.join(METHODS)}")
+def method(value: str) -> AnalogyMethod:
+    if value not in ANALOGY_METHODS:
+        raise InvalidQueryError(f"method must be one of {', '.join(ANALOGY_METHODS)}")
     return value
 
 

@@ -6,7 +6,7 @@ from typing import Protocol, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from nearword.arguments import Method, RankingOptions, Term, Word
+from nearword.arguments import AnalogyMethod, RankingOptions, Term, Word
 from nearword.errors import NearwordError
 from nearword.results import Info, Lookup, Neighbour
 
@@ -47,7 +47,7 @@ class WordVectors(Protocol):
         b: Word,
         c: Word,
         k: int = 10,
-        method: Method = "add",
+        method: AnalogyMethod = "add",
         **options: Unpack[RankingOptions],
     ) -> list[Neighbour]: ...
 
@@ -77,7 +77,7 @@ class WordVectors(Protocol):
         self,
         triples: Iterable[Sequence[Word]],
         k: int = 10,
-        method: Method = "add",
+        method: AnalogyMethod = "add",
         **options: Unpack[RankingOptions],
     ) -> list[list[Neighbour] | NearwordError]: ...
 

@@ -8,7 +8,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from grpc import StatusCode
 
 from nearword import errors
-from nearword.arguments import Method
+from nearword.arguments import AnalogyMethod
 from nearword.results import Info, SetInfo
 from nearword.v1 import nearword_pb2 as pb
 
@@ -23,7 +23,7 @@ MESSAGES: dict[str, tuple[Any, Any]] = {
 
 STATUS_CODES = {status.value[0]: status for status in StatusCode}
 
-ANALOGY_METHODS: dict[Method, pb.AnalogyMethod] = {
+ANALOGY_METHODS: dict[AnalogyMethod, pb.AnalogyMethod] = {
     "add": pb.ANALOGY_METHOD_ADD,
     "mul": pb.ANALOGY_METHOD_MUL,
     "direction": pb.ANALOGY_METHOD_DIRECTION,

@@ -58,7 +58,7 @@ class Batch(NamedTuple):
         return self.write(answers, errors)
 
 
-class Method(NamedTuple):
+class RpcMethod(NamedTuple):
     python_name: str
     answer: Callable[[Any, Any], Fields | Batch]
     """From an `Index` and the request. It checks the server's limits."""
@@ -159,42 +159,46 @@ def _slow(*_: object) -> int:
     return cost.SLOW
 
 
-METHODS: dict[str, Method] = {
-    "GetInfo": Method("info", lambda index, _: asdict(index.info()), _slow),
-    "ListIndexes": Method("indexes", _infos, _slow, of_server=True),
-    "CheckWord": Method("contains", lambda index, r: {"known": index.contains(r.word)}),
-    "ListWords": Method("vocabulary", _page_of_words, lambda _, r: cost.of_naming(_page_size(r))),
-    "GetVectors": Method("vectors", _vectors),
-    "GetSimilarity": Method("similarity", lambda index, r: {"score": index.similarity(r.a, r.b)}),
-    "GetOffsetSimilarity": Method(
+METHODS: dict[str, RpcMethod] = {
+    "GetInfo": RpcMethod("info", lambda index, _: asdict(index.info()), _slow),
+    "ListIndexes": RpcMethod("indexes", _infos, _slow, of_server=True),
+    "CheckWord": RpcMethod("contains", lambda index, r: {"known": index.contains(r.word)}),
+    "ListWords": RpcMethod(
+        "vocabulary", _page_of_words, lambda _, r: cost.of_naming(_page_size(r))
+    ),
+    "GetVectors": RpcMethod("vectors", _vectors),
+    "GetSimilarity": RpcMethod(
+        "similarity", lambda index, r: {"score": index.similarity(r.a, r.b)}
+    ),
+    "GetOffsetSimilarity": RpcMethod(
         "offset_similarity",
         lambda index, r: {"score": index.offset_similarity((r.a, r.b), (r.c, r.d))},
     ),
-    "GetSetSimilarity": Method(
+    "GetSetSimilarity": RpcMethod(
         "set_similarity",
         lambda index, r: {"score": index.set_similarity(*summed_words(index, r.words, r.others))},
     ),
-    "FindOddOneOut": Method(
+    "FindOddOneOut": RpcMethod(
         "odd_one_out", lambda index, r: {"word": index.odd_one_out(*summed_words(index, r.words))}
     ),
-    "GetRank": Method(
+    "GetRank": RpcMethod(
         "rank",
         lambda index, r: {"rank": index.rank(r.a, r.b, **options(r))},
         lambda index, r: index.costs.of_rankings(1, None, 1, options(r), (r.a, r.b)),
     ),
-    "FindNeighbours": Method(
+    "FindNeighbours": RpcMethod(
         "neighbours",
         lambda index, r: _ranking(index.neighbours(r.word, k(r), **options(r))),
         _ranks(lambda _: "word", words=lambda r: (r.word,)),
     ),
-    "SolveAnalogy": Method(
+    "SolveAnalogy": RpcMethod(
         "analogy",
         lambda index, r: _ranking(
             index.analogy(r.a, r.b, r.c, k(r), analogy_method(r), **options(r))
         ),
         _ranks(_analogy_shape, words=_triple),
     ),
-    "FindMostSimilar": Method(
+    "FindMostSimilar": RpcMethod(
         "most_similar",
         lambda index, r: _ranking(
             index.most_similar(
@@ -205,37 +209,37 @@ METHODS: dict[str, Method] = {
         ),
         _ranks(_terms_shape, words=lambda r: (term.word for term in (*r.positive, *r.negative))),
     ),
-    "SearchVector": Method(
+    "SearchVector": RpcMethod(
         "search",
         lambda index, r: _ranking(index.search(requests.vector(r.vector), k(r), **options(r))),
         _ranks(lambda _: "vector"),
     ),
-    "LookUpWords": Method("lookup", _look_up, _lookup_work),
-    "GetTokens": Method("tokens", lambda index, r: _lookups(index.tokens(r.text)), _slow),
-    "EmbedTexts": Method(
+    "LookUpWords": RpcMethod("lookup", _look_up, _lookup_work),
+    "GetTokens": RpcMethod("tokens", lambda index, r: _lookups(index.tokens(r.text)), _slow),
+    "EmbedTexts": RpcMethod(
         "embed",
         lambda index, r: _matrix(index, index.embed(requests.for_vectors(index, r.texts, "texts"))),
         lambda index, _: index.costs.of_embedding(),
     ),
-    "GetTextSimilarity": Method(
+    "GetTextSimilarity": RpcMethod(
         "text_similarity",
         lambda index, r: {"score": index.text_similarity(r.a, r.b)},
         lambda index, _: index.costs.of_embedding(),
     ),
-    "SearchText": Method(
+    "SearchText": RpcMethod(
         "search_text",
         lambda index, r: _ranking(index.search_text(r.text, k(r), **options(r))),
         lambda index, r: index.costs.of_embedding() + _ranks(lambda _: "sum")(index, r),
     ),
-    "MatchText": Method(
+    "MatchText": RpcMethod(
         "match",
         lambda index, r: _ranking(
             index.match(r.text, r.set_name, k(r), min_score=optional(r, "min_score"))
         ),
         lambda index, r: index.costs.of_matching(r.set_name, k(r)),
     ),
-    "Explore": Method("explore", exploring.explore, _slow),
-    "BatchSearchVector": Method(
+    "Explore": RpcMethod("explore", exploring.explore, _slow),
+    "BatchSearchVector": RpcMethod(
         "search_many",
         lambda index, r: Batch(
             index.search_many(
@@ -247,14 +251,14 @@ METHODS: dict[str, Method] = {
         ),
         _ranks(lambda _: "vector", "vectors"),
     ),
-    "BatchEmbedTexts": Method(
+    "BatchEmbedTexts": RpcMethod(
         "embed_many",
         lambda index, r: _vector_batch(
             index, index.embed_many(requests.for_vectors(index, r.texts, "texts"))
         ),
         lambda index, r: index.costs.of_embedding() + len(r.texts) * _WORK_PER_TEXT,
     ),
-    "BatchMatchText": Method(
+    "BatchMatchText": RpcMethod(
         "match_many",
         lambda index, r: Batch(
             index.match_many(
@@ -270,21 +274,21 @@ METHODS: dict[str, Method] = {
             max(1, len(r.texts)) * (index.costs.of_matching(r.set_name, k(r)) + _WORK_PER_TEXT)
         ),
     ),
-    "BatchGetSimilarity": Method(
+    "BatchGetSimilarity": RpcMethod(
         "similarity_many",
         lambda index, r: Batch(
             index.similarity_many(requests.pairs(r.pairs)),
             lambda scores, errors: {"scores": scores, "errors": errors},
         ),
     ),
-    "BatchFindNeighbours": Method(
+    "BatchFindNeighbours": RpcMethod(
         "neighbours_many",
         lambda index, r: Batch(
             index.neighbours_many(k=batch_k(r, r.words), words=r.words[:], **options(r)), _rankings
         ),
         _ranks(lambda _: "word", "words", lambda r: r.words),
     ),
-    "BatchSolveAnalogy": Method(
+    "BatchSolveAnalogy": RpcMethod(
         "analogy_many",
         lambda index, r: Batch(
             index.analogy_many(

@@ -12,7 +12,7 @@ from nearword.index.arrays import Floats
 from nearword.v1 import limits, wire
 from nearword.v1 import nearword_pb2 as pb
 
-_ANALOGY_METHODS: dict[int, arguments.Method] = {
+_ANALOGY_METHODS: dict[int, arguments.AnalogyMethod] = {
     pb.ANALOGY_METHOD_UNSPECIFIED: "add",
     **{number: name for name, number in wire.ANALOGY_METHODS.items()},
 }
@@ -49,7 +49,7 @@ def optional(request: Any, field: str) -> Any:
     return getattr(request, field) if request.HasField(field) else None
 
 
-def analogy_method(request: Any) -> arguments.Method:
+def analogy_method(request: Any) -> arguments.AnalogyMethod:
     return _ANALOGY_METHODS.get(request.method) or arguments.method("")
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nearword.arguments import Method
+from nearword.arguments import AnalogyMethod
 from nearword.index import storage
 from nearword.index.arrays import Floats, Rows
 from nearword.index.search import graph, scoring, ways
@@ -127,7 +127,7 @@ class Ranker:
         return list(map(ranked.get, range(len(rows))))
 
     def analogies(
-        self, rows: Rows, table: Table, method: Method, selection: Selection
+        self, rows: Rows, table: Table, method: AnalogyMethod, selection: Selection
     ) -> list[Ranking | None]:
         """Rank answers to each (a, b, c) by any of the formulas. None if it has no direction."""
         if method == "add":

@@ -10,11 +10,13 @@ from nearword.index.arrays import Floats, Rows
 Scorer = Callable[[Floats, Floats], Floats]
 """From unit vectors as columns, and their lengths, to one row of scores for each query."""
 
-# Queries that share one reading of the vectors. A judgement; `_merge` needs it to fit 16 bits.
+# Queries that share one reading of the vectors. More save reading, but hold more results at once.
+# `_merge` needs it to fit 16 bits.
 QUERIES_PER_PASS = 1024
 STEP = 2**20
 """About how many scores to work out at a time. So many stay in the CPU's last cache."""
-# `_top` splits the scores into at least this many groups. A judgement.
+# `_top` splits the scores into at least this many groups. More groups rule out more scores, but
+# leave more maxima to partition.
 _GROUPS = 1024
 _LOWEST = np.finfo(np.float32).min
 

@@ -24,7 +24,7 @@ _SLOTS_PER_WORD = 3
 _WORDS_PER_STEP = 4096
 _WORDS_PER_KERNEL_CALL = 2**16
 # For suggestions: how many words to sample for their decorations, how many to suggest,
-# and for how many unknown words. Each is a judgement.
+# and for how many unknown words. More of each gives more help, and a slower error.
 _SAMPLE = 1000
 _SUGGESTIONS = 3
 _WORDS_WITH_SUGGESTIONS = 3

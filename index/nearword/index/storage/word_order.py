@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-# All of these are judgements. Fewer words than the two minimums can look either way by chance.
+# Fewer words than the two minimums can look either way by chance.
 _SAMPLE = 100
 _SORTED_MIN_WORDS = 20
 _SORTED_SHARE = 0.9

@@ -24,11 +24,11 @@ _SMOOTHING = 1e-3
 # Zipf and Mandelbrot's law: a word's frequency is in proportion to 1 / (rank + 2.7).
 _RANK_OFFSET = 2.7
 # A word that makes up more of all text than this is taken for a function word: in English, about
-# the first 40. In a small vocabulary every word has a large share, so none is. Both are judgements.
+# the first 40. In a small vocabulary every word has a large share, so none is.
 _FUNCTION_WORD_SHARE = 0.002
 _FUNCTION_WORDS_MIN_SIZE = 10_000
 
-# Whitening a few words would only push them all equally far apart. Both are judgements.
+# Whitening a few words would only push them all equally far apart.
 _WHITENING_MIN_WORDS = 1000
 _WHITENING_MIN_WORDS_PER_DIMENSION = 10
 # These two bound the time that whitening takes, to about a second or two.
@@ -41,7 +41,8 @@ _NEGLIGIBLE = 1e-6
 # Below this total variance the words are all but equal, and centring would leave only noise.
 _MIN_VARIANCE = 1e-6
 
-# Work done between checks for cancellation, which also bounds memory. Judgements.
+# Work done between checks for cancellation, which also bounds memory. Smaller steps stop sooner,
+# but spend more of their time in Python.
 _TEXTS_PER_STEP = 1024
 _CHARACTERS_PER_STEP = 2**18
 _WORDS_PER_STEP = 2048

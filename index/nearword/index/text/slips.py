@@ -13,7 +13,7 @@ import numpy as np
 from nearword.index import cancellation, storage
 from nearword.index.arrays import Rows
 
-# A few edits turn a short word into almost any other. These lengths are a judgement.
+# A few edits turn a short word into almost any other.
 _SHORTEST_FOR_ONE_EDIT = 3
 _SHORTEST_FOR_TWO_EDITS = 5
 # With two more characters, of four bytes each, the counts of `_sieve` still fit in a byte.

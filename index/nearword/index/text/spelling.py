@@ -5,13 +5,13 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-# How far into a word to try ß for ss, which bounds the spellings to try. A judgement.
+# How far into a word to try ß for ss, which bounds the spellings to try.
 _LONGEST_WORD = 32
 _APOSTROPHES = str.maketrans("’‘ʼ", "'''")
 _PHRASE_GAP = re.compile(r"[\s_-]+")
 # What some files put around each word: "/c/en/cat", "en:cat", "cat_NOUN", "cat|NN" or "cat-n".
 _DECORATED = re.compile(r"((?:\S*[/:])?).+?((?:_[A-Z]{1,6}|[|%#]\w{1,8}|[-.][nvajr])?)", re.DOTALL)
-# How many pairs of prefix and suffix to try around an unknown word. A judgement.
+# How many pairs of prefix and suffix to try around an unknown word. Each costs more lookups.
 _DECORATIONS = 8
 
 

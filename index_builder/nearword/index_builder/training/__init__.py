@@ -15,7 +15,7 @@ from nearword.index_builder.training import corpus as corpora
 from nearword.index_builder.training import matrix
 
 MAX_WINDOW = 100
-# In a corpus of fewer words, even those seen once are kept by default. A judgement.
+# In a corpus of fewer words, even those seen once are kept by default.
 _SMALL_CORPUS = 100_000
 
 

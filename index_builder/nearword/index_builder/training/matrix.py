@@ -11,9 +11,9 @@ from nearword.index.parallel import limited_threads
 from nearword.index_builder.progress import progress
 from nearword.index_builder.training.corpus import BREAK, Corpus
 
-# Word pairs counted at a time, which bounds memory. A judgement.
+# Word pairs counted at a time, which bounds memory.
 _PAIRS_PER_STEP = 2**24
-# Up to this many words, the matrix is small enough to decompose whole. A judgement.
+# Up to this many words, the matrix is small enough to decompose whole.
 _SMALL_MATRIX = 1500
 
 

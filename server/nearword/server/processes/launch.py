@@ -78,7 +78,7 @@ def _run_alone(
 ) -> None:
     from nearword.server.processes import worker
 
-    def follow(use: worker.Use) -> None:
+    def follow(use: worker.SwapIndex) -> None:
         for reloader in reloaders.values():
             reloader.follow(lambda name, served: use(name, served.opened))
 

@@ -33,7 +33,7 @@ class Served(NamedTuple):
     opened: Index
 
 
-Use = Callable[[str, Served], None]
+OnChange = Callable[[str, Served], None]
 
 
 class Reloader:
@@ -45,11 +45,11 @@ class Reloader:
         self._changes: dict[str, Content | None] = {}  # read, but not yet served
         self._load_version({})
 
-    def follow(self, use: Use) -> None:
+    def follow(self, use: OnChange) -> None:
         """From now on, pass each change to `use`, on a thread that ends with the process."""
         threading.Thread(target=self._follow, args=[use], name="reloader", daemon=True).start()
 
-    def _follow(self, use: Use) -> None:
+    def _follow(self, use: OnChange) -> None:
         failed, retry_at = None, 0.0
         while True:
             time.sleep(_POLL_SECONDS)

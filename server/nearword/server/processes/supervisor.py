@@ -183,7 +183,7 @@ def _work(config: Config, server_name: str, number: int, supervisor: Connection)
         with suppress(OSError):  # the supervisor has given up
             supervisor.send(error)
 
-    def follow(use: worker.Use) -> None:
+    def follow(use: worker.SwapIndex) -> None:
         def receive_all() -> None:
             with suppress(EOFError, OSError):
                 while True:

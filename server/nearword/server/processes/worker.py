@@ -31,7 +31,7 @@ _DRAIN_STEP_SECONDS = 0.05
 _LAST_WRITES_SECONDS = 1
 
 
-Use = Callable[[str, Index], None]
+SwapIndex = Callable[[str, Index], None]
 """Puts the named index in service, after its version or sets changed. Any thread may call it."""
 
 
@@ -40,7 +40,7 @@ def run(
     server_name: str,
     indexes: dict[str, Index],
     metrics: Metrics,
-    follow: Callable[[Use], None],
+    follow: Callable[[SwapIndex], None],
     ready: Callable[[], None],
 ) -> None:
     """Serve until told to stop, or until the supervisor is gone.
@@ -64,7 +64,7 @@ class _Worker:
         self._worker = pb.Worker(name=name, server=server_name, count=config.workers)
         self._streams = Streams(self._dispatcher, self._worker)
 
-    async def serve(self, follow: Callable[[Use], None], ready: Callable[[], None]) -> None:
+    async def serve(self, follow: Callable[[SwapIndex], None], ready: Callable[[], None]) -> None:
         stop = _stop_event()
         status = health.aio.HealthServicer()
         await status.set(wire.SERVICE, health_pb2.HealthCheckResponse.SERVING)

@@ -16,7 +16,7 @@ FAR = np.float32(4)  # beyond any distance, which is at most 2
 _ROUNDING = 4e-7  # a few float32 steps near 1; times √dimension, it covers a dot product's error
 
 
-class Query(NamedTuple):
+class QuantisedQuery(NamedTuple):
     """A row's distance is about `base` + its own term - `scale` × (multipliers · code)."""
 
     multipliers: Array
@@ -53,7 +53,7 @@ def add_up(tables: Tables, inputs: Array, weights: Array, vector: Array) -> bool
 
 
 @inlined
-def prepare(tables: Tables, vector: Array, multipliers: Array) -> Query:
+def prepare(tables: Tables, vector: Array, multipliers: Array) -> QuantisedQuery:
     """Turn a unit vector into 16-bit multipliers for the codes.
 
     For unit vectors, 1 - q·u is |q - u|² / 2. With centre + step × code in place of u, that is
@@ -72,7 +72,7 @@ def prepare(tables: Tables, vector: Array, multipliers: Array) -> Query:
     for at in range(len(vector)):
         multipliers[at] = np.int32((vector[at] - centre[at]) * steps[at] / scale)
     noise = scale * 127 * len(vector) + _ROUNDING * (root + 4)
-    return Query(multipliers, base * np.float32(0.5), scale, np.float32(noise))
+    return QuantisedQuery(multipliers, base * np.float32(0.5), scale, np.float32(noise))
 
 
 @inlined
@@ -84,7 +84,7 @@ def _product(code: Array, multipliers: Array, length: int) -> Any:
 
 
 @inlined
-def estimate(query: Query, code: Array) -> Any:
+def estimate(query: QuantisedQuery, code: Array) -> Any:
     if len(code) == CACHE_LINE:  # with a constant length, the loop becomes a few instructions
         total = _product(code, query.multipliers, CACHE_LINE)
     else:
@@ -93,7 +93,7 @@ def estimate(query: Query, code: Array) -> Any:
 
 
 @inlined
-def most_error(query: Query, error: float, distance: Any) -> Any:
+def most_error(query: QuantisedQuery, error: float, distance: Any) -> Any:
     """The most that an estimate and a true distance differ by, given either of them.
 
     A code is within `error` of its vector, so their Euclidean distances from the query, each

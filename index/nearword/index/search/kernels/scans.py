@@ -5,7 +5,14 @@ import numpy as np
 from nearword.index.arrays import Array
 from nearword.index.search.codes import CACHE_LINE
 from nearword.index.search.kernels.compiling import entry_point, inlined
-from nearword.index.search.kernels.distances import FAR, Query, dot, estimate, most_error, prepare
+from nearword.index.search.kernels.distances import (
+    FAR,
+    QuantisedQuery,
+    dot,
+    estimate,
+    most_error,
+    prepare,
+)
 from nearword.index.search.kernels.filters import allowed_count, allowed_row, holds, is_left_out
 from nearword.index.search.kernels.heap import cost_of, keep, key_of
 from nearword.index.search.kernels.memory import prefetch
@@ -16,7 +23,7 @@ _BYTES_AHEAD = 4096  # how far ahead a scan asks for its codes
 
 @inlined
 def estimate_block(
-    tables: Tables, query: Query, allowed: AllowedRows, start: int, out: Array
+    tables: Tables, query: QuantisedQuery, allowed: AllowedRows, start: int, out: Array
 ) -> None:
     """Estimate the distances of the allowed rows, from position `start` until `out` is full."""
     if len(allowed.among) and not len(allowed.gathered):
@@ -36,7 +43,7 @@ def estimate_block(
 def scan(
     tables: Tables,
     scratch: Scratch,
-    query: Query,
+    query: QuantisedQuery,
     vector: Array,
     inputs: Array,
     allowed: AllowedRows,

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearword.index.arrays import Array
 from nearword.index.search.kernels.compiling import entry_point, inlined
-from nearword.index.search.kernels.distances import FAR, Query, dot, estimate, most_error
+from nearword.index.search.kernels.distances import FAR, QuantisedQuery, dot, estimate, most_error
 from nearword.index.search.kernels.filters import qualifies
 from nearword.index.search.kernels.heap import cost_of, keep, key_of, row_of
 from nearword.index.search.kernels.memory import prefetch
@@ -110,7 +110,9 @@ def _fill_sums(rotated: Array, sums: Array) -> tuple[Any, Any]:
 
 
 @inlined
-def _reaches(tables: Tables, scratch: Scratch, query: Query, kept: int, k: int) -> tuple[Any, Any]:
+def _reaches(
+    tables: Tables, scratch: Scratch, query: QuantisedQuery, kept: int, k: int
+) -> tuple[Any, Any]:
     """The kth best distance so far, and the furthest that a nearer row's code can seem."""
     kth = np.float32(1) + cost_of(~scratch.best[0]) if kept == k else FAR
     return kth, kth + most_error(query, tables.error, kth)
@@ -120,7 +122,7 @@ def _reaches(tables: Tables, scratch: Scratch, query: Query, kept: int, k: int) 
 def scan_signs(
     tables: Tables,
     scratch: Scratch,
-    query: Query,
+    query: QuantisedQuery,
     vector: Array,
     inputs: Array,
     allowed: AllowedRows,

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from nearword.index.arrays import Array
 
-# How many bands of distance a walk sorts rows into. A judgement, but it must be a power of two.
+# How many bands of distance a walk sorts rows into. More cover a wider range of distances before
+# rows share the last band, and take more scratch memory. It must be a power of two.
 BUCKETS = 4096
 WORD_END = 0xFF  # a byte that UTF-8 never uses
 

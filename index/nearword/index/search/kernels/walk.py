@@ -10,7 +10,7 @@ from nearword.index.search.graph import SearchParameters
 from nearword.index.search.kernels.compiling import inlined
 from nearword.index.search.kernels.distances import (
     FAR,
-    Query,
+    QuantisedQuery,
     dot,
     estimate,
 )
@@ -102,7 +102,7 @@ def _sift(
 
 @inlined
 def _keep_close(
-    tables: Tables, scratch: Scratch, query: Query, rows: Array, reach: Any, entries: int
+    tables: Tables, scratch: Scratch, query: QuantisedQuery, rows: Array, reach: Any, entries: int
 ) -> int:
     """Estimate rows by their codes, and append those within reach to the admitted ones."""
     for row in rows:
@@ -159,7 +159,7 @@ def _rows_up_to(scratch: Scratch, entries: int, bucket: int) -> int:
 def walk(
     tables: Tables,
     scratch: Scratch,
-    query: Query,
+    query: QuantisedQuery,
     vector: Array,
     inputs: Array,
     allowed: AllowedRows,

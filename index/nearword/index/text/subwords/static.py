@@ -22,7 +22,7 @@ MAPPING = storage.SUBWORD_FILES + "mapping.i32"
 
 NEEDS_EXTRA = "a static embedding model needs more packages: pip install 'nearword[models]'"
 
-# Work done between checks for cancellation. Judgements.
+# Work done between checks for cancellation. Smaller steps stop sooner, but make more calls.
 _TEXTS_PER_STEP = 4096
 _CHARACTERS_PER_STEP = 2**19
 
