@@ -10,9 +10,9 @@ from dev import datasets
 from nearword.client import AsyncClient, Client
 from nearword.index import Index
 from nearword.index_builder import build
-from tests.http_client import json_client
-from tests.oracle import Oracle, sample
-from tests.processes import Server
+from tests.helpers.http_client import json_client
+from tests.helpers.oracle import Oracle, sample
+from tests.helpers.processes import Server
 
 hypothesis.settings.register_profile(
     "seeded",

@@ -30,9 +30,9 @@ from dev.datasets import write_text
 from nearword.client import AsyncClient, Client
 from nearword.errors import InvalidQueryError, UnknownWordError
 from tests.conftest import Awaited
-from tests.oracle import Oracle, assert_ranking, recall, sample
-from tests.processes import Load, Server, run, wait_for
-from tests.proxy import Proxy
+from tests.helpers.oracle import Oracle, assert_ranking, recall, sample
+from tests.helpers.processes import Load, Server, run, wait_for
+from tests.helpers.proxy import Proxy
 
 SIZE, DIMENSION = 40_000, 128
 MEMORY_GROWTH = 30e6

@@ -5,8 +5,8 @@ import pytest
 from nearword.arguments import expression
 from nearword.errors import InvalidQueryError
 from nearword.index import Index
-from tests.oracle import assert_ranking
-from tests.processes import free_port, run
+from tests.helpers.oracle import assert_ranking
+from tests.helpers.processes import free_port, run
 
 
 @pytest.fixture(params=["--index", "--server"])

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from nearword.cli import lines, nearword
 from nearword.index_builder import build
-from tests.oracle import assert_ranking
+from tests.helpers.oracle import assert_ranking
 
 
 def invoke(*arguments, stdin=None):

@@ -9,8 +9,8 @@ import pytest
 from nearword.cli import drawing
 from nearword.index import Index
 from nearword.index_builder import build, train
+from tests.helpers.processes import run
 from tests.index_builder.test_training import EIGHT
-from tests.processes import run
 
 
 def test_svg_labels_are_the_words_as_text(server, oracle, tmp_path):

@@ -13,8 +13,8 @@ from nearword.errors import ConfigurationError, InvalidQueryError, UnknownIndexE
 from nearword.index import Index
 from nearword.index_builder import build
 from tests.client.conftest import HTTP
-from tests.oracle import sample
-from tests.processes import wait_for
+from tests.helpers.oracle import sample
+from tests.helpers.processes import wait_for
 
 
 @pytest.fixture

@@ -18,8 +18,8 @@ from nearword.errors import (
 )
 from nearword.index_builder import build
 from tests.client.conftest import HTTP
-from tests.oracle import sample
-from tests.processes import Load, free_port, run, wait_for
+from tests.helpers.oracle import sample
+from tests.helpers.processes import Load, free_port, run, wait_for
 
 METRICS = *HTTP, "--metrics-address", "127.0.0.1:0"
 

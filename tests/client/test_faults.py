@@ -18,8 +18,8 @@ from nearword.v1 import nearword_pb2 as pb
 from nearword.v1 import wire
 from tests.client.conftest import HTTP
 from tests.client.test_client import python
-from tests.processes import Load, free_port, wait_for
-from tests.proxy import Proxy
+from tests.helpers.processes import Load, free_port, wait_for
+from tests.helpers.proxy import Proxy
 
 GEVENT = """
 import sys

@@ -23,7 +23,7 @@ from nearword.errors import (
     UnavailableError,
 )
 from nearword.v1 import nearword_pb2 as pb
-from tests.processes import wait_for
+from tests.helpers.processes import wait_for
 
 
 def answer(word, headers=b""):

@@ -6,7 +6,7 @@ import trustme
 from nearword.client import Client
 from nearword.errors import AuthenticationError, ConfigurationError, UnavailableError
 from tests.client.conftest import HTTP
-from tests.processes import Server
+from tests.helpers.processes import Server
 
 TOKEN = "correct-horse"
 

@@ -10,7 +10,7 @@ from nearword.client.transports.grpc import balancer, stream
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1 import wire
 from tests.client.fakes import PATIENCE, FakeChannel
-from tests.processes import wait_for
+from tests.helpers.processes import wait_for
 
 
 @pytest.fixture

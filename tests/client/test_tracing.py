@@ -13,7 +13,7 @@ from opentelemetry.instrumentation.grpc import GrpcInstrumentorClient
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 from nearword.client import AsyncClient, Client
 from nearword.errors import UnknownWordError
-from tests.processes import wait_for
+from tests.helpers.processes import wait_for
 
 spans = []
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from nearword.index_builder import build
-from tests.processes import NEARWORD
+from tests.helpers.processes import NEARWORD
 
 pytestmark = pytest.mark.skipif(
     not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"]).returncode != 0,

@@ -13,7 +13,7 @@ import pytest
 from nearword.errors import BuildError
 from nearword.index import Index
 from nearword.index_builder import build, rollback, train
-from tests.processes import NEARWORD
+from tests.helpers.processes import NEARWORD
 
 CORPUS = "chapter 1\nthe cat sat on the mat\nthe dog sat on the rug\n"
 

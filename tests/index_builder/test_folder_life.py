@@ -17,8 +17,8 @@ from nearword.errors import BuildError
 from nearword.index import Index
 from nearword.index.storage import history
 from nearword.index_builder import add_set, build, promote, remove_set, rollback, versions
-from tests.index_builder.killing import killer
-from tests.processes import Load, wait_for
+from tests.helpers.killing import killer
+from tests.helpers.processes import Load, wait_for
 
 TEAMS = [["a"], ["b"], ["a", "b"]]
 clock = itertools.count(1)

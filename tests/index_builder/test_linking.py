@@ -8,7 +8,7 @@ from nearword.errors import BuildError
 from nearword.index import Index
 from nearword.index.search import graph
 from nearword.index_builder import build, search
-from tests.oracle import sample
+from tests.helpers.oracle import sample
 
 SIZE = 5500
 WRITE, READ, FACTORY = faiss.write_index, faiss.read_index, faiss.index_factory

@@ -11,8 +11,8 @@ import pytest
 from nearword.errors import BuildError
 from nearword.index import Index
 from nearword.index_builder import build, promote, rollback, versions
-from tests.index_builder.killing import killer
-from tests.processes import NEARWORD, wait_for
+from tests.helpers.killing import killer
+from tests.helpers.processes import NEARWORD, wait_for
 
 
 def put(folder, word, **options):

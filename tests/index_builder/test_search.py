@@ -9,7 +9,7 @@ from nearword.errors import BuildError
 from nearword.index import Index
 from nearword.index.search import ways
 from nearword.index_builder import build
-from tests.oracle import Oracle, assert_ranking, recall, sample
+from tests.helpers.oracle import Oracle, assert_ranking, recall, sample
 
 
 @pytest.mark.parametrize(("dimension", "goal"), [(50, 0.99), (300, 0.99), (33, 0.9)])

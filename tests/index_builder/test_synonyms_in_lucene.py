@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from nearword.index_builder import build, export
-from tests.programs import missing, output
+from tests.helpers.programs import missing, output
 
 JARS = Path("/usr/share/java")
 PROGRAM = Path(__file__).parent / "programs" / "Synonyms.java"

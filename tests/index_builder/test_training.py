@@ -7,7 +7,7 @@ import pytest
 from nearword.errors import BuildError
 from nearword.index_builder import train
 from nearword.index_builder.training import corpus, matrix
-from tests.oracle import unit
+from tests.helpers.oracle import unit
 
 EIGHT = (
     "The dog run. A cat run. A dog sleep. The cat sleep. "

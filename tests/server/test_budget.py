@@ -22,7 +22,7 @@ from nearword.server.grpc import streams, unary
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1 import wire
 from nearword.v1.nearword_pb2_grpc import NearwordStub
-from tests.processes import wait_for
+from tests.helpers.processes import wait_for
 from tests.server.test_dispatcher import dispatcher_of
 
 MIB = 2**20

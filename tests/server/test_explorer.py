@@ -18,7 +18,7 @@ from playwright.sync_api import expect, sync_playwright
 from nearword.index_builder import add_set, build
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1.nearword_pb2_grpc import NearwordStub
-from tests.processes import NEARWORD, Server, wait_for
+from tests.helpers.processes import NEARWORD, Server, wait_for
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]

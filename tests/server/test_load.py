@@ -14,8 +14,8 @@ from nearword.errors import DeadlineExceededError, UnknownWordError
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1 import wire
 from nearword.v1.nearword_pb2_grpc import NearwordStub
-from tests.oracle import sample
-from tests.processes import Load, wait_for
+from tests.helpers.oracle import sample
+from tests.helpers.processes import Load, wait_for
 
 METRICS = "--metrics-address", "127.0.0.1:0"
 CALLS = "nearword_calls_total"

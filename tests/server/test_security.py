@@ -14,7 +14,7 @@ from nearword.client import Client
 from nearword.errors import AuthenticationError, ConfigurationError, UnavailableError
 from nearword.server import Config
 from nearword.v1 import wire
-from tests.processes import NEARWORD, run, wait_for
+from tests.helpers.processes import NEARWORD, run, wait_for
 
 TOKEN = "correct-horse"
 HUNG_UP = "socket closed|connection reset|broken pipe|end of TCP stream"

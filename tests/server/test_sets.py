@@ -12,8 +12,8 @@ from nearword.index.storage import word_sets
 from nearword.index_builder import add_set, build, remove_set
 from nearword.server.metrics import Counters
 from nearword.server.processes.reloader import Reloader
-from tests.oracle import sample
-from tests.processes import Load, wait_for
+from tests.helpers.oracle import sample
+from tests.helpers.processes import Load, wait_for
 
 
 def members(client, name="s"):

@@ -9,8 +9,8 @@ from nearword.errors import UnknownIndexError, UnknownWordError
 from nearword.index_builder import build, rollback
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1.nearword_pb2_grpc import NearwordStub
-from tests.oracle import sample
-from tests.processes import Load, run, wait_for
+from tests.helpers.oracle import sample
+from tests.helpers.processes import Load, run, wait_for
 
 
 @pytest.fixture

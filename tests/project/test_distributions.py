@@ -1,0 +1,92 @@
+"""`nearword-client`, built and installed as users do it. These tests need a package index."""
+
+import os
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from nearword.index import Index
+
+ROOT = Path(__file__).parents[2]
+CLIENT = ROOT / "client"
+ANALOGY = """
+import sys
+from nearword.client import Client
+for address in sys.argv[1:3]:
+    with Client(address, timeout=60) as client:
+        print(ascii(client.analogy(*sys.argv[3:], k=1)[0].word))
+"""
+
+
+def output(*command):
+    # With PYTHONPATH, the sources could stand in for files that a wheel lacks.
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=env)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def uv(*arguments):
+    return output(sys.executable, "-m", "uv", *arguments)
+
+
+def project(folder):
+    return tomllib.loads((folder / "pyproject.toml").read_text())["project"]
+
+
+@pytest.fixture
+def question(server, oracle):
+    return [server.address, f"http://{server.started['http_address']}", *oracle.words[:3]]
+
+
+@pytest.fixture
+def expected(folder, oracle):
+    return 2 * (ascii(Index.open(folder).analogy(*oracle.words[:3], k=1)[0].word) + "\n")
+
+
+def test_both_distributions_have_one_version_and_the_same_floors():
+    full, client = project(ROOT), project(CLIENT)
+    assert client["version"] == full["version"]
+    assert client["requires-python"] == full["requires-python"]
+    assert set(client["dependencies"]) < set(full["dependencies"])
+    assert client["optional-dependencies"]["otel"] == full["optional-dependencies"]["otel"]
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="the oldest versions have no wheels")
+def test_the_client_alone_at_the_oldest_versions_answers_an_analogy(tmp_path, question, expected):
+    uv("build", CLIENT, "--out-dir", tmp_path)  # a source distribution, and a wheel from that
+    [wheel] = tmp_path.glob("*.whl")
+    uv("venv", "--python", sys.executable, tmp_path / "venv")
+    python = tmp_path / "venv/bin/python"
+    uv("pip", "install", "--python", python, "--resolution=lowest", "--only-binary=:all:", wheel)
+
+    pins = uv("pip", "list", "--python", python, "--format=freeze").split()
+    installed = dict(pin.split("==") for pin in pins)
+    assert installed.keys() == {"nearword-client", "grpcio", "httptools", "numpy", "protobuf"}
+    for name, floor in (text.split(">=") for text in project(CLIENT)["dependencies"]):
+        assert f"{installed[name]}.".startswith(f"{floor}.")
+
+    answer = output(python, "-W", "error::UserWarning", "-c", ANALOGY, *question)
+    assert answer == expected
+
+
+@pytest.mark.parametrize("resolution", ["lowest-direct", "highest"])
+@pytest.mark.parametrize(
+    "platform", ["x86_64-pc-windows-msvc", "aarch64-apple-darwin", "x86_64-apple-darwin"]
+)
+def test_the_client_resolves_to_wheels_on_windows_and_macos(platform, resolution):
+    target = [f"--python-platform={platform}", "--python-version=3.11", "--only-binary=:all:"]
+    options = [f"--resolution={resolution}", "--extra=otel", "--no-header", "--no-annotate"]
+    pins = uv("pip", "compile", CLIENT / "pyproject.toml", *target, *options).split()
+    names = {pin.partition("==")[0] for pin in pins}
+    assert names >= {"grpcio", "httptools", "numpy", "protobuf", "opentelemetry-api"}
+
+
+def test_the_client_works_where_there_is_no_fork(question, expected):
+    code = "import os; del os.fork, os.register_at_fork" + ANALOGY
+    command = [sys.executable, "-c", code, *question]
+    answer = subprocess.check_output(command, text=True)
+    assert answer == expected
