@@ -25,17 +25,12 @@ def explore(folders: tuple[str, ...]) -> None:
 
 
 def open_explorer(indexes: Mapping[str, Path]) -> None:
-    logging.getLogger("nearword.server").addFilter(_open_when_serving)
-    server.serve(server.Config(indexes, address=_FREE_PORT, http_address=_FREE_PORT))
+    config = server.Config(indexes, address=_FREE_PORT, http_address=_FREE_PORT)
+    server.serve(config, _open_browser, logging.WARNING)
 
 
-def _open_when_serving(record: logging.LogRecord) -> bool:
-    """A log filter that acts on the event with the ports, and lets only problems through."""
-    if record.msg == "serving":
-        fields = vars(record)["fields"]
-        grpc_port = fields["address"].rpartition(":")[2]  # for the Python that the page shows
-        url = f"http://{fields['http_address']}/?grpc_port={grpc_port}"
-        click.echo(f"The explorer is at {url}\nPress Ctrl-C to stop.")
-        # On a thread, since opening some browsers returns only when they close.
-        threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-    return record.levelno >= logging.WARNING
+def _open_browser(addresses: server.Addresses) -> None:
+    url = f"http://{addresses.http_address}/"
+    click.echo(f"The explorer is at {url}\nPress Ctrl-C to stop.")
+    # On a thread, since opening some browsers returns only when they close.
+    threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()

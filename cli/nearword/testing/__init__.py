@@ -5,11 +5,9 @@ import os
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
 
 from nearword.errors import ServerError
 from nearword.index.storage import folder
@@ -18,17 +16,25 @@ from nearword.index_builder.reading import Source
 
 __all__ = ["serve"]
 
-# The server stops when its standard input ends, so it cannot outlive a test run that is killed.
+# It prints one line of JSON: its addresses, or why it could not start. It stops when its standard
+# input ends, so it cannot outlive a test run that is killed.
 _SERVER = """
-import os, signal, sys, threading
-from nearword.cli import main
+import json, logging, os, pathlib, signal, sys, threading
+from nearword import errors, server
+
+def report(**fields):
+    print(json.dumps(fields), flush=True)
 
 def stop_at_end_of_input():
     os.read(0, 1)
     os.kill(os.getpid(), signal.SIGTERM)
 
 threading.Thread(target=stop_at_end_of_input, daemon=True).start()
-main()
+try:
+    config = server.Config(pathlib.Path(sys.argv[1]), address="127.0.0.1:0")
+    server.serve(config, lambda addresses: report(**addresses._asdict()), logging.ERROR)
+except errors.NearwordError as error:
+    report(error=str(error))
 """
 
 
@@ -37,7 +43,7 @@ def serve(source: Source) -> Iterator[str]:
     """Serve an index folder, or anything that `build` reads, and give the loopback address.
 
     The server is a process of its own, so this works from any thread and under asyncio. What it has
-    to build is exact, and is deleted afterwards. `NEARWORD_*` variables do not reach it.
+    to build is exact, and is deleted afterwards. `NEARWORD_*` variables do not affect it.
 
     Raises `BuildError` for a bad source, and `ServerError` if the server does not start.
 
@@ -51,33 +57,15 @@ def serve(source: Source) -> Iterator[str]:
             index = Path(source).resolve()
         else:
             build(source, index := Path(scratch), exact=True)
-        command = [sys.executable, "-c", _SERVER, "serve", str(index), "--address=127.0.0.1:0"]
-        env = {
-            name: value for name, value in os.environ.items() if not name.startswith("NEARWORD_")
-        }
-        pipe = subprocess.PIPE
-        with subprocess.Popen(command, stdin=pipe, stderr=pipe, text=True, env=env) as server:
-            assert server.stderr
-            reader = threading.Thread(target=_pass_on_errors, args=[server.stderr], daemon=True)
+        command, pipe = [sys.executable, "-c", _SERVER, str(index)], subprocess.PIPE
+        env = {"GRPC_VERBOSITY": "NONE", **os.environ}
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=env) as server:
+            assert server.stdout
             try:
-                address = _address(server.stderr)
-                reader.start()
-                yield address
+                report = json.loads(server.stdout.readline() or "{}")
+                if "address" not in report:
+                    cause = report.get("error") or f"it ended with status {server.wait()}"
+                    raise ServerError(f"the server did not start: {cause}")
+                yield report["address"]
             finally:
                 server.kill()  # it holds nothing that needs saving
-                if reader.is_alive():
-                    reader.join()
-
-
-def _address(log: IO[str]) -> str:
-    line = ""
-    for line in log:
-        if '"event": "serving"' in line:
-            return str(json.loads(line)["address"])
-    raise ServerError(f"the server did not start: {line.strip()}")
-
-
-def _pass_on_errors(log: IO[str]) -> None:
-    for line in log:
-        if '"level": "error"' in line:
-            sys.stderr.write(line)

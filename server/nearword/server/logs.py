@@ -25,13 +25,13 @@ def failure(name: str, error: BaseException) -> None:
 
 
 @contextmanager
-def configured() -> Iterator[None]:
+def configured(level: int = logging.INFO) -> Iterator[None]:
     """Send the process's logs to standard error for the length of the block."""
     handler = _Writer()
     handler.setFormatter(_Json())
     logging.basicConfig(handlers=[handler], force=True)
     logging.captureWarnings(True)
-    _log.setLevel(logging.INFO)
+    _log.setLevel(level)
     try:
         yield
     finally:

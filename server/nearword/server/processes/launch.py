@@ -1,23 +1,36 @@
 """`serve`: claims the addresses, then runs one worker in this process or several under it."""
 
+import logging
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from nearword.server import logs
 from nearword.server.config import Config
 from nearword.server.processes import ports
 from nearword.v1.addresses import Address
 
-if TYPE_CHECKING:
-    from nearword.server.metrics import Metrics
-    from nearword.server.processes.reloader import Reloader
+
+class Addresses(NamedTuple):
+    """Where a server listens, with the ports that it was given in place of any 0."""
+
+    address: str
+    http_address: str | None
+    health_address: str | None
+    metrics_address: str | None
 
 
-def serve(config: Config) -> None:
-    """Serve until SIGTERM, SIGINT or SIGHUP. Takes over the process's logs and signals."""
+def serve(
+    config: Config,
+    on_ready: Callable[[Addresses], object] = lambda _: None,
+    log_level: int = logging.INFO,
+) -> None:
+    """Serve until SIGTERM, SIGINT or SIGHUP. Takes over the process's logs and signals.
+
+    `on_ready` is called once, when every worker answers calls. It must not block.
+    """
     # Each query runs on one thread. The pools of BLAS and OpenMP would only spin against the loop.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
@@ -26,7 +39,7 @@ def serve(config: Config) -> None:
     from nearword.server.processes import reloader, supervisor
 
     shared, server_name = config.workers > 1, os.urandom(8).hex()
-    with logs.configured():
+    with logs.configured(log_level):
         with ExitStack() as stack:
             counters = metrics.Counters(list(config.indexes), config.workers)
             health, exported = config.health_address, config.metrics_address
@@ -50,37 +63,33 @@ def serve(config: Config) -> None:
                 for name, root in config.indexes.items()
             }
 
+            def follow(swap: Callable[[str, reloader.Served], None]) -> None:
+                for each in reloaders.values():
+                    each.follow(swap)
+
             def ready() -> None:
-                shown = ("address", "http_address", "health_address", "metrics_address")
-                first = next(iter(config.indexes.values()))
-                addresses = {key: getattr(config, key) for key in shown}
+                addresses = Addresses(*(getattr(config, key) for key in Addresses._fields))
                 logs.event(
                     "serving",
-                    index=first,
+                    index=next(iter(config.indexes.values())),
                     indexes=config.indexes,
                     workers=config.workers,
-                    **addresses,
+                    **addresses._asdict(),
                 )
+                on_ready(addresses)
 
             if shared:
-                supervisor.Supervisor(config, server_name, counters).run(reloaders, ready)
+                served = {name: each.served for name, each in reloaders.items()}
+                supervisor.Supervisor(config, server_name, served, counters).run(follow, ready)
             else:
-                _run_alone(config, server_name, reloaders, counters.workers[0], ready)
+                from nearword.server.processes import worker  # a supervisor needs no gRPC server
+
+                worker.run(
+                    config,
+                    server_name,
+                    {name: each.served.opened for name, each in reloaders.items()},
+                    counters.workers[0],
+                    lambda swap: follow(lambda name, served: swap(name, served.opened)),
+                    ready,
+                )
         logs.event("stopped")
-
-
-def _run_alone(
-    config: Config,
-    server_name: str,
-    reloaders: Mapping[str, "Reloader"],
-    metrics: "Metrics",
-    ready: Callable[[], None],
-) -> None:
-    from nearword.server.processes import worker
-
-    def follow(use: worker.SwapIndex) -> None:
-        for reloader in reloaders.values():
-            reloader.follow(lambda name, served: use(name, served.opened))
-
-    indexes = {name: reloader.served.opened for name, reloader in reloaders.items()}
-    worker.run(config, server_name, indexes, metrics, follow, ready)

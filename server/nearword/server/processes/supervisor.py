@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection, wait
@@ -22,7 +22,7 @@ from nearword.server import logs, shared_memory
 from nearword.server.config import Config
 from nearword.server.metrics import Counters, Metrics
 from nearword.server.processes import signals
-from nearword.server.processes.reloader import Reloader, Served
+from nearword.server.processes.reloader import Served
 from nearword.server.processes.shared_sets import SharedSets
 from nearword.server.processes.snapshot import Snapshot
 
@@ -78,18 +78,23 @@ class _Place:
 
 
 class Supervisor:
-    def __init__(self, config: Config, server_name: str, counters: Counters) -> None:
+    """New versions replace the old in `served`, so the caller must hold no other reference."""
+
+    def __init__(
+        self, config: Config, server_name: str, served: dict[str, Served], counters: Counters
+    ) -> None:
         self._config = config
         self._new_place = partial(_Place, config, server_name, counters=counters)
         self._places: dict[int, _Place] = {}
         self._starting: set[_Place] = set()
         # What is in service. A new worker gets this, whatever the folders hold by then.
-        self._served: dict[str, Served] = {}
+        self._served = served
         self._lock = threading.Lock()
 
-    def run(self, reloaders: Mapping[str, Reloader], ready: Callable[[], None]) -> None:
+    def run(
+        self, follow: Callable[[Callable[[str, Served], None]], None], ready: Callable[[], None]
+    ) -> None:
         """Serve until told to stop."""
-        self._served = {name: reloader.served for name, reloader in reloaders.items()}
         for number in signals.stopping():
             signal.signal(number, signal.default_int_handler)
         try:
@@ -97,8 +102,7 @@ class Supervisor:
                 if error := place.report():
                     raise error
             ready()
-            for reloader in reloaders.values():
-                reloader.follow(self._use)
+            follow(self._use)
             self._watch()
         except KeyboardInterrupt:
             pass
