@@ -1,19 +1,21 @@
-"""Runs the code of docs/recipes.md on GloVe, through a real server."""
+"""Checks what the code of docs/recipes.md prints on all of GloVe, through a real server."""
 
 import ast
 import os
-import re
 import shutil
-from pathlib import Path
 
-PAGE = Path(__file__).parents[2] / "docs/recipes.md"
+from tests.docs.pages import ROOT, blocks
+
+PAGE = ROOT / "docs/recipes.md"
 
 
 def test_the_recipes(glove_folder, serve, tmp_path, monkeypatch, capsys):
     # Other tests share the index, so the sets go into a copy.
     shutil.copytree(glove_folder, tmp_path / "glove", copy_function=os.link)
     monkeypatch.chdir(tmp_path)
-    setup, *recipes = re.findall(r"```python\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)
+    page = blocks(PAGE.read_text("utf-8"))
+    setup, *recipes = [block.code for block in page if block.language == "python"]
+    (shown,) = [block.code for block in page if block.language == "text"]
     on_glove = [code for code in recipes if "127.0.0.1:50051" in code]
     exec(setup, {})
     address = serve(tmp_path / "glove").address
@@ -22,13 +24,15 @@ def test_the_recipes(glove_folder, serve, tmp_path, monkeypatch, capsys):
         exec(code.replace("127.0.0.1:50051", address), {})
         return capsys.readouterr().out.splitlines()
 
-    (expansion,), categories, tickets, game = map(output, on_glove)
+    expansion, categories, tickets, game = map(output, on_glove)
 
-    cheap, hotels, stop_word, _ = ast.literal_eval(expansion)
+    assert expansion == shown.splitlines()
+    cheap, typo, stop_word, number, _ = map(ast.literal_eval, expansion)
     assert {"Cheap", "inexpensive"} <= set(cheap)
-    assert hotels[0] == "hotels"
-    assert len(hotels) > 1
-    assert stop_word == ["in"]
+    assert typo[:2] == ["hotles", "hotels"]
+    assert "hotel" in typo
+    assert stop_word == ["for"]
+    assert number == ["15"]
     found = [line.split(": ")[1] for line in categories]
     assert found == ["Running Shoes", "Kitchen Appliances", "no category"]
     assert [line.split(": ")[1] for line in tickets] == ["Billing", "Login", "Triage", "Triage"]

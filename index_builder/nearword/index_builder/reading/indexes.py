@@ -41,7 +41,7 @@ def _current(root: Path, report: Report) -> storage.Version:
         if any(any(root.glob(f"{inside}key2row")) for inside in ("", "vocab/", "*/vocab/")):
             raise report.refusal(
                 "this is a spaCy folder; load it with spaCy and pass build() a mapping from "
-                "word to vector, as docs/sources.md shows"
+                "word to vector, as docs/vector-files.md shows"
             )
         raise report.refusal(
             "this folder is no index; name a vector file, or a folder of .parquet files"
