@@ -36,4 +36,5 @@ def write(folder):
     shutil.copy(datapath("wordsim353.tsv"), folder)
     shutil.copy(datapath("lee_background.cor"), folder / "corpus.txt")
     build(datasets.glove(), folder / "glove", limit=INDEXED, exact=True)
+    shutil.copytree(folder / "glove", folder / "incoming")
     build({"кошка": [1, 0], "собака": [1, 1], "дом": [0, 1]}, folder / "navec")

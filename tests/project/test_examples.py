@@ -1,4 +1,4 @@
-"""Runs the programs in examples/, and the Python code in docs/grpc.md, against a real server."""
+"""Runs the programs in examples/, and the Python code in docs/other-languages.md, against a real server."""
 
 import json
 import re
@@ -53,8 +53,8 @@ def test_node_decodes_the_details_of_unknown_words(node_client):
     assert node_client("kiten", "puppy", "zzz") == (1, {"unknown": unknown, "omitted": 0})
 
 
-def test_the_grpc_page_decodes_details(address, capsys):
-    page = (ROOT / "docs/grpc.md").read_text(encoding="utf-8")
+def test_the_manual_decodes_details(address, capsys):
+    page = (ROOT / "docs/other-languages.md").read_text(encoding="utf-8")
     code = re.search(r"### Error details.*?```python\n(.*?)```", page, re.DOTALL)[1]
     exec(code.replace("127.0.0.1:50051", address), {})
     assert capsys.readouterr().out == "kiten ['kitten']\n"
