@@ -9,7 +9,6 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any, NamedTuple
 
 from nearword import errors
@@ -198,32 +197,21 @@ class Dispatcher:
             raise errors.OverloadedError("the server has too much work in flight")
         release_request = self.budget.hold(call.peer, call.size)
 
-        def between_steps() -> None:
-            if self._has_cheap_traffic():
-                # A thread woken on this core could otherwise wait milliseconds for its turn.
-                os.sched_yield()
-            if time.monotonic() >= call.deadline or answer.done():
-                raise _expired()
-
-        def work() -> Reply:
+        def find() -> Any:
+            request = self._decode(call)
             try:
-                between_steps()
-                request = self._decode(call)
-                with cancellation.supervised(between_steps, self._has_cheap_traffic()):
-                    found = METHODS[call.codec.method].answer(call.index, request)
-                return self._reply(call, found)
-            except Exception as error:
-                return self._reply(call, error)
+                return METHODS[call.codec.method].answer(call.index, request)
+            except errors.UnknownWordError as error:
+                return error.with_traceback(None)
 
         def release() -> None:
             self.pending -= 1
             release_request()
 
         self.pending += 1
-        answer: asyncio.Future[Reply] = asyncio.Future()
         pool = self._long if call.size > SMALL_BYTES else self._threads
         pool = self._huge if call.size > _HUGE_REQUEST_BYTES else pool
-        return self._run(pool, work, release, call, answer)
+        return self._run(pool, find, release, call)
 
     def _has_cheap_traffic(self) -> bool:
         return time.monotonic() < self._last_cheap + _BUSY_SECONDS
@@ -241,19 +229,37 @@ class Dispatcher:
             self._suggesting -= 1
 
         self._suggesting += 1
-        work = partial(self._reply, call, found)
-        return self._run(self._speller, work, release, call, asyncio.Future())
+        return self._run(self._speller, lambda: found, release, call)
 
     def _run(
         self,
         pool: ThreadPoolExecutor,
-        work: Callable[[], Reply],
+        find: Callable[[], Any],
         release: Callable[[], None],
         call: Call,
-        answer: asyncio.Future[Reply],
     ) -> asyncio.Future[Reply]:
-        """An early end of `answer` frees no place: the work holds it until a thread has seen it."""
+        """Replies with what `find` gives on a thread.
+
+        An early end of the future frees no place: the work holds it until a thread has seen it.
+        """
+        answer: asyncio.Future[Reply] = asyncio.Future()
         loop = answer.get_loop()
+
+        def between_steps() -> None:
+            if self._has_cheap_traffic():
+                # A thread woken on this core could otherwise wait milliseconds for its turn.
+                os.sched_yield()
+            if time.monotonic() >= call.deadline or answer.done():
+                raise _expired()
+
+        def work() -> Reply:
+            try:
+                between_steps()
+                # Making the reply is supervised too, since it looks for close spellings.
+                with cancellation.supervised(between_steps, self._has_cheap_traffic()):
+                    return self._reply(call, find())
+            except Exception as error:
+                return self._reply(call, error)
 
         def expire() -> None:
             if not answer.done():
