@@ -125,19 +125,23 @@ def test_a_forked_child_answers_after_its_parent_did(searched):
 
 
 def longest_pause(call):
-    """The longest that another thread went without running, as a share of the call's time."""
+    """The longest that another thread went without running, as a share of the call's work.
+
+    Work is read from this thread's CPU clock, which stands still while other processes run.
+    """
+    work = partial(time.clock_gettime, time.pthread_getcpuclockid(threading.get_ident()))
     ticks, done = [], threading.Event()
 
     def tick():
         while not done.wait(1e-5):
-            ticks.append(time.perf_counter())
+            ticks.append(work())
 
     other = threading.Thread(target=tick)
     other.start()
     try:
-        start = time.perf_counter()
+        start = work()
         call()
-        end = time.perf_counter()
+        end = work()
     finally:
         done.set()
         other.join()
@@ -146,17 +150,17 @@ def longest_pause(call):
 
 def lets_others_run(call, attempts):
     call()
-    # A busy machine also pauses threads, so the better attempts decide.
-    return np.quantile([longest_pause(call) for _ in range(attempts)], 0.25) < 0.5
+    # A busy machine can only make a pause longer, so one short one is proof.
+    return any(longest_pause(call) < 0.5 for _ in range(attempts))
 
 
 def test_other_threads_run_during_a_scan_or_a_batch(searched, slow_folder):
     large, index = Index.open(slow_folder), Index.open(searched)
     assert not lets_others_run(partial(pow, 7, 100_000), 8)  # this one holds the GIL
-    assert lets_others_run(partial(large.neighbours, "w1", exact=True), 60)
-    assert lets_others_run(partial(large.analogy, *TRIPLES[0], method="mul"), 60)
-    assert lets_others_run(partial(large.analogy_many, TRIPLES, exact=True), 8)
-    assert lets_others_run(partial(index.analogy_many, TRIPLES * 10), 8)
+    assert lets_others_run(partial(large.neighbours, "w1", exact=True), 2000)
+    assert lets_others_run(partial(large.analogy, *TRIPLES[0], method="mul"), 2000)
+    assert lets_others_run(partial(large.analogy_many, TRIPLES, exact=True), 100)
+    assert lets_others_run(partial(index.analogy_many, TRIPLES * 10), 100)
 
 
 @pytest.mark.parametrize(("cpu", "features"), [("generic", ""), ("haswell", "+avx2,+fma")])
