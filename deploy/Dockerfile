@@ -2,7 +2,8 @@
 FROM python:3.13-slim
 
 COPY . /source
-RUN pip install --no-cache-dir -c /source/requirements-dev.txt /source \
+# The extra lets it serve an index that was built from a static model.
+RUN pip install --no-cache-dir -c /source/requirements-dev.txt '/source[models]' \
     && python /source/deploy/compile_kernels.py \
     && useradd --uid 10001 --create-home nearword \
     && install -d -o nearword /data

@@ -33,6 +33,8 @@ spec:
   selector:
     matchLabels:
       app: nearword
+  # Cluster DNS can be 30 s stale. A rollout waits until clients can know of each new pod.
+  minReadySeconds: 35
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   template:
@@ -43,7 +45,8 @@ spec:
       # Otherwise the service above would set variables such as NEARWORD_PORT.
       enableServiceLinks: false
       automountServiceAccountToken: false
-      terminationGracePeriodSeconds: 30
+      # Covers preStop, and then the 20 s that calls in flight may take.
+      terminationGracePeriodSeconds: 60
       securityContext: {runAsNonRoot: true, fsGroup: 10001}
       containers:
         - name: nearword
@@ -74,6 +77,10 @@ spec:
             grpc: {port: 50052}
             timeoutSeconds: 5
             failureThreshold: 6
+          # A pod that is leaving keeps answering for as long as stale DNS may name it.
+          lifecycle:
+            preStop:
+              exec: {command: [sleep, "35"]}
           resources:
             requests: {cpu: "1", memory: 1Gi}
             limits: {memory: 2Gi}
