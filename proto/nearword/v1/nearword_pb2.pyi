@@ -755,7 +755,7 @@ class ExploreRequest(_message.Message):
     def __init__(self, text: _Optional[str] = ..., k: _Optional[int] = ..., options: _Optional[_Union[RankingOptions, _Mapping]] = ..., index: _Optional[str] = ...) -> None: ...
 
 class ExploreResponse(_message.Message):
-    __slots__ = ("words", "scores", "reading", "lookups", "weights", "points", "arrows", "index", "version")
+    __slots__ = ("words", "scores", "reading", "lookups", "weights", "points", "arrows", "composed", "index", "version")
     WORDS_FIELD_NUMBER: _ClassVar[int]
     SCORES_FIELD_NUMBER: _ClassVar[int]
     READING_FIELD_NUMBER: _ClassVar[int]
@@ -763,6 +763,7 @@ class ExploreResponse(_message.Message):
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     POINTS_FIELD_NUMBER: _ClassVar[int]
     ARROWS_FIELD_NUMBER: _ClassVar[int]
+    COMPOSED_FIELD_NUMBER: _ClassVar[int]
     INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     words: _containers.RepeatedScalarFieldContainer[str]
@@ -772,9 +773,10 @@ class ExploreResponse(_message.Message):
     weights: _containers.RepeatedScalarFieldContainer[float]
     points: _containers.RepeatedCompositeFieldContainer[Point]
     arrows: _containers.RepeatedCompositeFieldContainer[Arrow]
+    composed: _containers.RepeatedScalarFieldContainer[str]
     index: str
     version: int
-    def __init__(self, words: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., reading: _Optional[str] = ..., lookups: _Optional[_Iterable[_Union[Lookup, _Mapping]]] = ..., weights: _Optional[_Iterable[float]] = ..., points: _Optional[_Iterable[_Union[Point, _Mapping]]] = ..., arrows: _Optional[_Iterable[_Union[Arrow, _Mapping]]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., reading: _Optional[str] = ..., lookups: _Optional[_Iterable[_Union[Lookup, _Mapping]]] = ..., weights: _Optional[_Iterable[float]] = ..., points: _Optional[_Iterable[_Union[Point, _Mapping]]] = ..., arrows: _Optional[_Iterable[_Union[Arrow, _Mapping]]] = ..., composed: _Optional[_Iterable[str]] = ..., index: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class Point(_message.Message):
     __slots__ = ("word", "x", "y")

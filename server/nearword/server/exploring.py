@@ -3,7 +3,6 @@
 from typing import Any
 
 from nearword.arguments import expression
-from nearword.errors import InvalidQueryError
 from nearword.index import Index
 from nearword.index.projection import plane
 from nearword.server import requests
@@ -12,6 +11,7 @@ from nearword.v1 import nearword_pb2 as pb
 
 _MAX_CHARACTERS = 1000
 _MAX_K = 200
+_OPENING, _CLOSING = "\"'“‘«(¿¡", "\"'”’»).,;:!?…"
 
 
 def explore(index: Index, request: pb.ExploreRequest) -> dict[str, Any]:
@@ -29,12 +29,14 @@ def explore(index: Index, request: pb.ExploreRequest) -> dict[str, Any]:
     lookups = index.lookup(words) if terms else index.tokens(request.text)
     found = [each.word for each in ranking]
 
-    inputs = [lookup.stored for lookup in lookups if lookup.stored is not None]
+    composed = [each.word for each in lookups if not each.stored and index.contains(each.word)]
+    # What a text has besides stored words may be mere pieces of words, so they stay off the map.
+    inputs = [each.stored or each.word for each in lookups if each.stored or terms]
     shown = list(dict.fromkeys([*inputs, *found]))
     requests.check(
         len(shown) * index.version_info.dimension, limits.MAX_VECTOR_VALUES, "vector values"
     )
-    places = zip(shown, plane(index.vectors(shown, unit=True)), strict=True)
+    places = zip(shown, plane(index.vectors(shown, unit=True)) if shown else [], strict=True)
     arrows = []
     if sorted(weights) == [-1, 1, 1] and found:
         a = inputs.pop(weights.index(-1))
@@ -48,6 +50,7 @@ def explore(index: Index, request: pb.ExploreRequest) -> dict[str, Any]:
         "weights": weights if reading == "sum" else [],
         "points": [{"word": word, "x": x, "y": y} for word, (x, y) in places],
         "arrows": arrows,
+        "composed": composed,
     }
 
 
@@ -57,10 +60,19 @@ def _terms(index: Index, text: str) -> list[tuple[str, float]]:
     for word in (text, text.strip()):
         if index.stored_spelling(word):
             return [(word, 1.0)]
-    try:
-        terms = expression.parse(text)
-    except InvalidQueryError:
-        return []
-    # Several words in a row that are no stored phrase make a sentence, even one with a dash in it.
-    is_sentence = any(" " in word and not index.stored_spelling(word) for word, _ in terms)
-    return [] if is_sentence else terms
+    if expression.is_sum(text):
+        return [(_word(index, term), weight) for term, weight in expression.parse(text)]
+    word = _word(index, text.strip())
+    return [(word, 1.0)] if len(word.split()) == 1 or index.stored_spelling(word) else []
+
+
+def _word(index: Index, typed: str) -> str:
+    """The word or phrase to ask for: "frog?" is frog, and "ice cream" may be ice_cream."""
+    if index.stored_spelling(typed):
+        return typed
+    bare = typed.lstrip(_OPENING).rstrip(_CLOSING).strip() or typed
+    # The tokeniser knows which marks belong to a word, as the last dot does in "u.s.?".
+    match index.tokens(typed):
+        case [token] if token.stored and bare in token.word:
+            return token.stored
+    return bare

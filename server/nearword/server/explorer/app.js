@@ -1,14 +1,16 @@
 // Shows the state that the address holds, and turns the user's actions into new addresses.
 
 import { call, Refused, token } from "./api.js";
+import { changeOf } from "./comparing.js";
 import { addressWith, currentState, rankingOptions } from "./state.js";
-import { answerCard, count, refusalCard, welcomeCard } from "./views.js";
+import { answerCard, changeCard, count, refusalCard, welcomeCard } from "./views.js";
 
-const EXAMPLES = ["frog", "king - man + woman", "paris - france + italy", "music", "apple"];
+const PATIENCE = 250; // milliseconds: a quicker answer takes the old one's place without a flicker
 
 const element = (id) => document.getElementById(id);
 const [form, login, answers] = ["query", "login", "answers"].map(element);
 let latest = new AbortController();
+let served = []; // the info of each index, as the server last gave it
 
 function go(address) {
   if (address !== (location.search || "?")) history.pushState(null, "", address);
@@ -23,26 +25,25 @@ async function show() {
   element("home").href = addressWith({ q: "" });
   document.title = state.q ? `${state.q} · nearword` : "nearword";
   answers.setAttribute("aria-busy", "true");
-  let cards = [];
-  let failure = null;
-  try {
-    cards = await load(state, signal);
-  } catch (error) {
-    failure = error;
-  }
+  const hadFocus = answers.contains(document.activeElement);
+  const waiting = setTimeout(() => signal.aborted || showWaiting(), PATIENCE);
+  const { cards = [], status = "", error } = await load(state, signal).catch((error) => ({ error }));
+  clearTimeout(waiting);
   if (signal.aborted) return;
+  element("status").textContent = status;
   showCards(cards);
-  showFailure(failure);
+  // Replacing the cards takes away the keyboard's place among them.
+  if (hadFocus && document.activeElement === document.body) answers.querySelector("a")?.focus();
+  showFailure(error);
   answers.setAttribute("aria-busy", "false");
 }
 
 async function load(state, signal) {
-  element("status").textContent = "";
-  const { indexes } = await call("indexes", {}, signal);
-  const names = [state.index || indexes[0].index, state.compare].filter(Boolean);
-  const infos = names.map((index) => indexes.find((info) => info.index === index) ?? { index });
-  showPickers(state, indexes, infos);
-  if (!state.q.trim()) return [welcomeCard(infos[0], await examples(infos[0], signal))];
+  served = (await call("indexes", {}, signal)).indexes;
+  const infos = chosen(state);
+  const names = infos.map((info) => info.index);
+  showPickers(state, infos);
+  if (!state.q.trim()) return { cards: [welcomeCard(infos[0], await examples(infos[0], signal))] };
 
   const request = { text: state.q, k: Number(state.k), options: rankingOptions(state) };
   const ask = (index) =>
@@ -51,35 +52,50 @@ async function load(state, signal) {
       throw error;
     });
   const results = await Promise.all(names.map(ask));
-  const [first, second] = results.map((result) => result.words);
-  if (first && second) {
-    const shared = first.filter((word) => second.includes(word)).length;
-    element("status").textContent = `● Results that both indexes have: ${shared} of ${first.length}`;
-  }
-  return results.map((result, at) =>
+  const cards = results.map((result, at) =>
     result instanceof Refused
       ? refusalCard(infos[at], result, state)
       : answerCard(infos[at], result, state, results[1 - at]),
   );
+  const asWord = results.find((result) => result.reading === "word" && result.lookups[0].stored);
+  if (asWord && infos[0].size && infos[1]?.size) {
+    cards.unshift(changeCard(await changeOf(asWord.lookups[0].stored, names, signal), ...names));
+  }
+  const [first, second] = results.map((result) => result.words);
+  if (!first || !second) return { cards };
+  const shared = first.filter((word) => second.includes(word)).length;
+  return { cards, status: `● Results that both indexes have: ${shared} of ${first.length}` };
 }
 
-/** The usual examples that this index can answer, and some words of its own. */
-async function examples({ index, size = 0 }, signal) {
-  const wordsOf = (example) => example.split(/ [-+] /);
-  const start = Math.min(1000, Math.floor(size / 4)); // the commonest words are dull
-  const [{ lookups }, { words }] = await Promise.all([
-    call("lookup", { index, words: EXAMPLES.flatMap(wordsOf) }, signal),
-    call("vocabulary", { index, start, page_size: EXAMPLES.length }, signal),
-  ]);
-  const known = new Set(lookups.filter((lookup) => lookup.stored).map((lookup) => lookup.word));
-  const usable = EXAMPLES.filter((example) => wordsOf(example).every((word) => known.has(word)));
-  return [...new Set([...usable, ...words])].slice(0, EXAMPLES.length);
+/** The info of the index, and of the one that it is compared with. */
+function chosen({ index, compare }) {
+  const names = [index || served[0]?.index, compare].filter(Boolean);
+  return names.map((name) => served.find((info) => info.index === name) ?? { index: name });
 }
 
-function showPickers(state, indexes, infos) {
+/** The word sets that all these indexes have. */
+function commonSets(infos) {
+  const [first = [], ...others] = infos.map((info) => Object.keys(info.sets ?? {}));
+  return first.filter((name) => others.every((names) => names.includes(name)));
+}
+
+/** Four words from across the vocabulary, made of letters where it has such, and a sum of two. */
+async function examples({ index, size = 0, frequencies }, signal) {
+  const span = frequencies === "order" ? Math.min(size, 5000) : size; // rare words are obscure
+  const pick = async (fifths) => {
+    const start = Math.floor((span * fifths) / 5);
+    const { words } = await call("vocabulary", { index, start, page_size: 20 }, signal);
+    return words.find((word) => /^[\p{L}\p{M}]+$/u.test(word)) ?? words[0];
+  };
+  const words = [...new Set(await Promise.all([1, 2, 3, 4].map(pick)))];
+  const terms = words.filter((word) => !/[-+−–*]/.test(word)).slice(0, 2);
+  return terms.length < 2 ? words : [...words, terms.join(" + ")];
+}
+
+function showPickers(state, infos) {
   const [{ index, size, dimension }] = infos;
-  const names = indexes.map((info) => info.index);
-  const sets = infos.flatMap((info) => Object.keys(info.sets ?? {})).sort();
+  const names = served.map((info) => info.index);
+  const sets = commonSets(infos);
   fillPicker("index", names, index);
   fillPicker("compare", ["", ...names.filter((name) => name !== index)], state.compare);
   fillPicker("k", ["5", "10", "15", "25", "50", "100"], state.k);
@@ -88,22 +104,26 @@ function showPickers(state, indexes, infos) {
   element("summary").textContent = size ? `${count(size)} words · ${dimension} dimensions` : "";
 }
 
-function fillPicker(name, values, chosen) {
+function fillPicker(name, values, current) {
   const picker = form.elements[name];
-  const options = [...new Set([...values, chosen])].map((value) => new Option(value || "none", value));
+  const options = [...new Set([...values, current])].map((value) => new Option(value || "none", value));
   picker.replaceChildren(...options);
-  picker.value = chosen;
+  picker.value = current;
   picker.parentElement.hidden = options.length < 2;
 }
 
-/** Keeps open panels open, and the keyboard's place among the answers. */
+function showWaiting() {
+  answers.hidden = element("failure").hidden = true;
+  element("status").textContent = "Waiting for the server…";
+}
+
+/** Keeps open panels open. */
 function showCards(cards) {
   const open = [...answers.querySelectorAll("details[open]")].map((panel) => panel.id);
-  const hadFocus = answers.contains(document.activeElement);
   answers.replaceChildren(...cards);
+  answers.hidden = false;
   answers.classList.toggle("compared", cards.length > 1);
   for (const panel of answers.querySelectorAll("details")) panel.open = open.includes(panel.id);
-  if (hadFocus) answers.querySelector("a")?.focus();
 }
 
 function showFailure(error) {
@@ -122,7 +142,17 @@ function submit(event) {
   event.preventDefault();
   const state = Object.fromEntries(new FormData(form));
   if (state.compare === state.index) state.compare = "";
+  if (["index", "compare"].includes(event.target.name)) {
+    const sets = commonSets(chosen(state));
+    for (const name of ["among_set", "exclude_set"]) if (!sets.includes(state[name])) state[name] = "";
+  }
   go(addressWith(state));
+}
+
+/** The focus moves to the box, since the button or field that has it is about to be hidden. */
+function tryAgain() {
+  form.elements.q.focus();
+  show();
 }
 
 form.addEventListener("submit", submit);
@@ -131,13 +161,14 @@ login.addEventListener("submit", (event) => {
   event.preventDefault();
   token.set(login.elements.token.value.trim());
   login.reset();
-  show();
+  tryAgain();
 });
 answers.addEventListener("click", (event) => {
   const link = event.target.closest("a");
-  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  if (!link || event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  go(link.getAttribute("href"));
+  // The second click of a double click lands on the next answer.
+  if (event.detail < 2) go(link.getAttribute("href"));
 });
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target.matches("input")) return;
@@ -145,6 +176,6 @@ document.addEventListener("keydown", (event) => {
   form.elements.q.focus();
   form.elements.q.select();
 });
-element("retry").addEventListener("click", show);
+element("retry").addEventListener("click", tryAgain);
 addEventListener("popstate", show);
 show();

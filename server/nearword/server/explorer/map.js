@@ -6,6 +6,7 @@ import { addressWith } from "./state.js";
 const MARGIN = 44;
 const LINE = 18; // the height of a label
 const GAP = 7;
+const REACH = 22; // how far from a dot a finger may land
 const LONGEST_LABEL = 24;
 const DIRECTIONS = [0, 180, 90, 270, 45, 135, 315, 225, 20, 160, 340, 200].map((degrees) => [
   Math.cos((degrees * Math.PI) / 180),
@@ -35,11 +36,10 @@ function draw(frame, answer) {
     taken.push(...boxesAlong(dotOf(tail), dotOf(head)));
   }
 
-  for (const { word, x, y } of dots) {
+  for (const dot of dots) {
+    const { word, x, y } = dot;
     const isInput = !answer.words?.includes(word);
-    const letters = [...word];
-    const short = letters.length > LONGEST_LABEL ? `${letters.slice(0, LONGEST_LABEL).join("")}…` : word;
-    const label = svg("text", {}, short);
+    const label = svg("text", {}, shortened(word));
     // The list has the same links, so the keyboard passes over these.
     const link = svg(
       "a",
@@ -51,7 +51,8 @@ function draw(frame, answer) {
     image.append(link);
     const box = freePlace({ x, y }, label.getComputedTextLength() + 4, taken, width, height);
     if (!box) {
-      label.remove(); // the dot still names its word on hover
+      label.remove();
+      dot.isBare = true;
       continue;
     }
     taken.push(box);
@@ -63,6 +64,33 @@ function draw(frame, answer) {
       image.prepend(svg("line", { class: "leader", x1: x, y1: y, x2, y2 }));
     }
   }
+  image.addEventListener("click", (event) => nameBareDot(event, image, dots));
+}
+
+/** A tap at a dot that has no label shows its word, as a link, since a finger cannot hover. */
+function nameBareDot(event, image, dots) {
+  if (event.target.closest(".callout, text")) return;
+  image.querySelector(".callout")?.remove();
+  const { left, top, width } = image.getBoundingClientRect();
+  const distance = ({ x, y }) => Math.hypot(left + x - event.clientX, top + y - event.clientY);
+  const dot = dots.reduce((best, each) => (distance(each) < distance(best) ? each : best), dots[0]);
+  if (!dot?.isBare || distance(dot) > REACH) return;
+  event.preventDefault();
+  const label = svg("text", { y: dot.y - REACH }, shortened(dot.word));
+  const plate = svg("rect", { y: dot.y - REACH - 14, height: 28, rx: 8 });
+  const ring = svg("circle", { cx: dot.x, cy: dot.y, r: 6 });
+  const attributes = { class: "callout", href: addressWith({ q: dot.word }), tabindex: -1 };
+  image.append(svg("a", attributes, ring, plate, label));
+  const half = label.getComputedTextLength() / 2 + 10;
+  const x = clamp(dot.x, width / 2, width / 2 - half);
+  label.setAttribute("x", x);
+  plate.setAttribute("x", x - half);
+  plate.setAttribute("width", 2 * half);
+}
+
+function shortened(word) {
+  const letters = [...word];
+  return letters.length > LONGEST_LABEL ? `${letters.slice(0, LONGEST_LABEL).join("")}…` : word;
 }
 
 const clamp = (value, centre, reach) => Math.min(Math.max(value, centre - reach), centre + reach);

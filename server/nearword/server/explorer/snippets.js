@@ -3,6 +3,9 @@
 import { token } from "./api.js";
 import { rankingOptions } from "./state.js";
 
+const HAS_TLS = location.protocol === "https:";
+const IS_LOCAL = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(location.hostname);
+
 const literal = JSON.stringify; // a JSON string is a Python string too
 const shellQuoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
@@ -28,14 +31,23 @@ export function snippets(answer, state) {
     ...(token.get() ? ['-H "Authorization: Bearer $NEARWORD_TOKEN"'] : []),
     `-d ${shellQuoted(JSON.stringify(body))}`,
   ];
-  const secret = token.get() ? ', token=os.environ["NEARWORD_TOKEN"]' : "";
-  const address = `${location.hostname}:${Number(state.grpc_port)}`;
   const python = [
-    ...(token.get() ? ["import os"] : []),
+    ...(token.get() || HAS_TLS ? ["import os", ""] : []),
     "from nearword.client import Client",
     "",
-    `words = Client(${literal(address)}, index=${literal(answer.index)}${secret})  # gRPC`,
-    `words.${method}(${[argument, ...keywords].join(", ")})`,
+    "words = Client(",
+    ...clientArguments(answer.index).map((line) => `    ${line}`),
+    ")",
+    `for word, score in words.${method}(${[argument, ...keywords].join(", ")}):`,
+    '    print(f"{score:.3f}", word)',
   ];
   return { curl: curl.join(" \\\n  "), Python: python.join("\n") };
+}
+
+function clientArguments(index) {
+  const lines = [`${literal(location.origin)},`, `index=${literal(index)},`];
+  if (HAS_TLS) lines.push('tls_ca=os.environ.get("NEARWORD_TLS_CA"),  # if the authority is private');
+  if (token.get()) lines.push('token=os.environ["NEARWORD_TOKEN"],');
+  if (token.get() && !HAS_TLS && !IS_LOCAL) lines.push("insecure=True,  # the token travels in clear");
+  return lines;
 }

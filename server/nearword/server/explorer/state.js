@@ -7,7 +7,6 @@ const DEFAULTS = {
   k: "15",
   among_set: "",
   exclude_set: "",
-  grpc_port: "50051", // only for the Python that the page shows
 };
 
 export function currentState() {

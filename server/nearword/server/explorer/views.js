@@ -1,11 +1,18 @@
-// The cards of the page: an answer, a refusal, and the welcome.
+// The cards of the page: an answer, a refusal, a word's change, and the welcome.
 
 import { html } from "./dom.js";
 import { map } from "./map.js";
 import { snippets } from "./snippets.js";
 import { addressWith } from "./state.js";
 
+const MOST_NOTES = 10; // the server has suggestions for this many words
 const READINGS = { word: "Read as a word", sum: "Read as a sum", text: "Read as a text" };
+// What becomes of a word that is not stored.
+const FATES = {
+  refused: " is not in this index.",
+  leftOut: " is not in this index, so this ranking leaves it out.",
+  composed: " is not stored, so its vector is made from subwords.",
+};
 
 export const count = (number) => (number ?? 0).toLocaleString("en");
 
@@ -25,26 +32,45 @@ export function welcomeCard(info, examples) {
       "div",
       { class: "welcome" },
       html("h3", {}, "Which words lie near each other?"),
-      html("p", {}, "Type a word, a sum such as king - man + woman, or a sentence. Or start here:"),
+      html("p", {}, "Type a word, a sum of words with + and -, or a sentence. Or start here:"),
       html("p", { class: "chips" }, examples.map((example) => link(example))),
     ),
   );
 }
 
 export function refusalCard(info, error, state) {
-  const lines = error.unknownWords.map((unknown) => suggestion(unknown, state.q));
+  const lines = error.unknownWords.map((unknown) => suggestion(unknown, state.q, FATES.refused));
   const message = lines.length ? lines : html("p", {}, error.message);
   return card(info, html("div", { class: "refusal", role: "alert" }, message));
 }
 
+/** `change` is what `changeOf` gives for a word, from the index `before` to the index `after`. */
+export function changeCard(change, before, after) {
+  const { word, status, kept, total, tied, lost = [], gained = [] } = change;
+  const sentence = {
+    added: ` is added: ${after} stores it, and ${before} does not.`,
+    removed: ` is removed: ${before} stores it, and ${after} does not.`,
+    shared: ` keeps ${kept} of its ${total} nearest words from ${before} to ${after}.`,
+  }[status];
+  const ties = tied && ` Of those, ${tied} only changed places with a word that ties.`;
+  const row = (name, title, words) =>
+    words.length && html("p", { class: `${name} chips` }, html("span", {}, title), words.map((w) => link(w)));
+  return html(
+    "section",
+    { class: "card change" },
+    html("p", {}, html("b", {}, html("bdi", {}, word)), sentence, ties),
+    row("lost", "Lost", lost),
+    row("gained", "Gained", gained),
+  );
+}
+
 /** `other` is the answer of the index that this one is compared with, if there is one. */
 export function answerCard(info, answer, state, other) {
-  const misspelt = answer.lookups.filter((lookup) => lookup.suggestions?.length);
   const caption = "The first two SVD components of these words. Distances are approximate.";
   const node = card(
     info,
     reading(answer),
-    misspelt.map((lookup) => suggestion(lookup, state.q)),
+    unstored(answer, state.q),
     html(
       "div",
       { class: "answer" },
@@ -67,17 +93,28 @@ export function answerCard(info, answer, state, other) {
 
 function reading(answer) {
   const parts = answer.lookups.flatMap(({ word, stored }, at) => {
-    if (!stored) return html("s", { class: "chip", title: "Unknown, so passed over" }, word);
+    if (!stored && !answer.composed.includes(word)) return html("s", { class: "chip" }, word);
+    const chip = link(stored ?? word);
+    chip.classList.toggle("composed", !stored);
     const weight = answer.weights?.[at] ?? 1;
     const sign = weight < 0 ? "−" : at && answer.reading === "sum" ? "+" : "";
     const factor = Math.abs(weight) === 1 ? "" : ` ${Math.abs(weight)} ×`;
-    return [sign + factor && html("b", {}, sign + factor), link(stored)];
+    return [sign + factor && html("b", {}, sign + factor), chip];
   });
   return html("p", { class: "reading chips" }, html("span", {}, READINGS[answer.reading]), parts);
 }
 
-function suggestion({ word, suggestions = [] }, text) {
-  const sentence = [html("b", {}, html("bdi", {}, word)), " is not in this index."];
+/** A line for each word that the index does not store. */
+function unstored({ lookups, composed }, text) {
+  const distinct = new Map(lookups.map((lookup) => [lookup.word, lookup]));
+  return [...distinct.values()]
+    .filter(({ stored }) => !stored)
+    .slice(0, MOST_NOTES)
+    .map((each) => suggestion(each, text, composed.includes(each.word) ? FATES.composed : FATES.leftOut));
+}
+
+function suggestion({ word, suggestions = [] }, text, fate) {
+  const sentence = [html("b", {}, html("bdi", {}, word)), fate];
   if (suggestions.length) sentence.push(" Did you mean");
   else if (/\S[-+]\S/.test(word)) sentence.push(" To add or subtract, put spaces around + and -.");
   const links = suggestions.map((better) => link(better, replaced(text, word, better)));
