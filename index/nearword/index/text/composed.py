@@ -72,6 +72,7 @@ class ComposedText:
 
 
 Texts = TextModel | ComposedText
+"""What reads an index's texts. Either kind is safe across threads."""
 
 
 def is_composed(manifest: storage.Manifest) -> bool:
