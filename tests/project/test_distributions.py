@@ -1,12 +1,15 @@
-"""`nearword-client`, built and installed as users do it. These tests need a package index."""
+"""Both distributions, built and installed as users do it. These tests need a package index."""
 
 import os
 import subprocess
 import sys
 import tomllib
+import zipfile
+from itertools import chain
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from nearword.index import Index
 
@@ -47,12 +50,40 @@ def expected(folder, oracle):
     return 2 * (ascii(Index.open(folder).analogy(*oracle.words[:3], k=1)[0].word) + "\n")
 
 
+def assert_at_floors(requirements, pins):
+    versions = dict(pin.split("==") for pin in pins)
+    for requirement in map(Requirement, requirements):
+        [floor] = (each.version for each in requirement.specifier if each.operator == ">=")
+        assert f"{versions[requirement.name]}.".startswith(f"{floor}."), requirement
+
+
 def test_both_distributions_have_one_version_and_the_same_floors():
     full, client = project(ROOT), project(CLIENT)
     assert client["version"] == full["version"]
     assert client["requires-python"] == full["requires-python"]
     assert set(client["dependencies"]) < set(full["dependencies"])
     assert client["optional-dependencies"]["otel"] == full["optional-dependencies"]["otel"]
+
+
+def test_the_floors_of_the_full_distribution_install_together():
+    target = ["--python-platform=x86_64-manylinux_2_28", "--python-version=3.11"]
+    options = ["--resolution=lowest-direct", "--only-binary=:all:", "--no-header", "--no-annotate"]
+    pins = uv("pip", "compile", ROOT / "pyproject.toml", "--all-extras", *target, *options).split()
+    full = project(ROOT)
+    assert_at_floors(chain(full["dependencies"], *full["optional-dependencies"].values()), pins)
+
+
+def test_the_full_wheel_holds_every_file_of_the_source(tmp_path):
+    uv("build", ROOT, "--wheel", "--out-dir", tmp_path)
+    [wheel] = tmp_path.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        packed = {name for name in archive.namelist() if ".dist-info/" not in name}
+    assert packed == {
+        path.relative_to(package.parent).as_posix()
+        for package in ROOT.glob("*/nearword")
+        for path in package.rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
 
 
 @pytest.mark.skipif(sys.version_info >= (3, 13), reason="the oldest versions have no wheels")
@@ -64,10 +95,9 @@ def test_the_client_alone_at_the_oldest_versions_answers_an_analogy(tmp_path, qu
     uv("pip", "install", "--python", python, "--resolution=lowest", "--only-binary=:all:", wheel)
 
     pins = uv("pip", "list", "--python", python, "--format=freeze").split()
-    installed = dict(pin.split("==") for pin in pins)
-    assert installed.keys() == {"nearword-client", "grpcio", "httptools", "numpy", "protobuf"}
-    for name, floor in (text.split(">=") for text in project(CLIENT)["dependencies"]):
-        assert f"{installed[name]}.".startswith(f"{floor}.")
+    installed = {pin.partition("==")[0] for pin in pins}
+    assert installed == {"nearword-client", "grpcio", "httptools", "numpy", "protobuf"}
+    assert_at_floors(project(CLIENT)["dependencies"], pins)
 
     answer = output(python, "-W", "error::UserWarning", "-c", ANALOGY, *question)
     assert answer == expected
