@@ -9,13 +9,30 @@ PROTOC = .venv-protoc/bin/python -m grpc_tools.protoc -Iproto --python_out=$(1) 
 	--grpc_python_out=$(1) --descriptor_set_out=$(1)/nearword/v1/nearword.binpb \
 	--include_source_info nearword/v1/nearword.proto
 
-.PHONY: demo test lint proto lock bench soak
+WORKERS ?= 2
+# Idle BLAS and OpenMP threads spin by default, which takes the cores from the other worker.
+PYTEST = OPENBLAS_THREAD_TIMEOUT=4 OMP_WAIT_POLICY=passive $(BIN)/pytest -n $(WORKERS)
+# Tests on small data, which download nothing and need no other program.
+QUICK := tests/cli tests/index/storage tests/index/search/test_scan.py \
+	tests/index_builder/reading/test_formats.py tests/index_builder/test_versions.py \
+	tests/interfaces/test_queries.py tests/server/grpc tests/project/test_docstrings.py
+
+.PHONY: demo test quick kernels lint proto lock bench soak
 
 demo: .venv/.package
 	@$(BIN)/nearword demo
 
-test: lint
-	$(BIN)/pytest
+test: lint kernels
+	$(PYTEST)
+
+quick: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(PYTEST) -q $(QUICK)
+
+# Or both workers, and the servers that they start, would compile the same kernels side by side.
+kernels: .venv/.dev
+	$(BIN)/python deploy/compile_kernels.py
 
 lint: .venv/.dev .venv-protoc/.ready
 	$(BIN)/ruff check .

@@ -1,8 +1,10 @@
 import asyncio
+import csv
 from contextlib import ExitStack, contextmanager
 
 import hypothesis
 import numpy as np
+import pandas
 import pytest
 from gensim.models import KeyedVectors
 
@@ -28,6 +30,25 @@ SPECIAL_WORDS = [
     *("apple", "Apple", "café", "italy", "mother-in-law", "new york", "кошка", "$x^$", "c++"),
     *("\x1b[31mred", "\x85", "a\0b", '"', "é" * 500),
 ]
+
+
+# The order in which workers take the tests. The rest are short, so the workers end together.
+LONGEST_FIRST = (
+    "glove",
+    *("tests/index/search/", "tests/project/", "tests/docs/", "tests/server/", "tests/client/"),
+    "tests/index_builder/test_search.py",
+)
+
+
+def group_of(item):
+    """The tests of a group share a worker, so that their costly fixtures are built once."""
+    return "glove" if "glove_folder" in item.fixturenames else item.nodeid.partition("::")[0]
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
+    items.sort(key=lambda item: [not group_of(item).startswith(each) for each in LONGEST_FIRST])
 
 
 class Awaited:
@@ -119,7 +140,13 @@ def glove(glove_server):
 
 @pytest.fixture(scope="session")
 def gensim():
-    return KeyedVectors.load_word2vec_format(datasets.glove(), no_header=True)
+    """pandas reads the text, since gensim's own reader is far slower."""
+    table = pandas.read_csv(
+        datasets.glove(), sep=" ", header=None, index_col=0, quoting=csv.QUOTE_NONE, na_filter=False
+    )
+    vectors = KeyedVectors(table.shape[1])
+    vectors.add_vectors(table.index.tolist(), table.to_numpy(np.float32))
+    return vectors
 
 
 @pytest.fixture
