@@ -164,10 +164,10 @@ def test_other_threads_run_during_a_scan_or_a_batch(searched, slow_folder):
 
 
 @pytest.mark.parametrize(("cpu", "features"), [("generic", ""), ("haswell", "+avx2,+fma")])
-def test_older_cpus_give_the_same_answers(searched, tmp_path, cpu, features):
+def test_older_cpus_give_the_same_answers(searched, cpu, features):
     if features and not __cpu_features__.get("AVX2"):
         pytest.skip("this CPU cannot run Haswell's instructions")
-    settings = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": tmp_path}
+    settings = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
     assert_same(in_new_process(rankings, searched, **settings), rankings(searched))
 
 
@@ -258,9 +258,8 @@ def outcomes_of_changes(folder, scratch):
 
 
 def test_changed_files_with_matching_checksums(searched, tmp_path):
-    settings = {"NUMBA_BOUNDSCHECK": 1, "NUMBA_CACHE_DIR": tmp_path / "cache"}
     for folder in (searched, FORMAT_1):
-        outcomes = in_new_process(outcomes_of_changes, folder, tmp_path, **settings)
+        outcomes = in_new_process(outcomes_of_changes, folder, tmp_path, NUMBA_BOUNDSCHECK=1)
         assert outcomes["unchanged"] == "answered"  # so the checksums are made correctly
         faults = [
             f"{n}: {how}" for n, how in outcomes.items() if how not in ("refused", "answered")
