@@ -5,8 +5,10 @@ import pytest
 from nearword.arguments import expression
 from nearword.errors import InvalidQueryError
 from nearword.index import Index
+from tests.helpers import processes
+from tests.helpers.commands import run
 from tests.helpers.oracle import assert_ranking
-from tests.helpers.processes import free_port, run
+from tests.helpers.processes import free_port
 
 
 @pytest.fixture(params=["--index", "--server"])
@@ -70,27 +72,27 @@ def test_an_error_is_one_line(ask, arguments, cause):
 def test_a_terminal_that_cannot_show_a_word(folder):
     command = "neighbours", "w1", "--among", "кошка", "--index", folder
     narrow = {"PYTHONIOENCODING": "latin-1"}
-    assert run(*command, env=narrow).stdout.startswith(r"\u043a")
-    assert json.loads(run(*command, "--json", env=narrow).stdout)[0]["word"] == "кошка"
+    assert processes.run(*command, env=narrow).stdout.startswith(r"\u043a")
+    assert json.loads(processes.run(*command, "--json", env=narrow).stdout)[0]["word"] == "кошка"
 
 
 def test_no_source_of_words():
     assert "--index INDEX or --server" in run("info").stderr
     address = f"127.0.0.1:{free_port()}"
-    (line,) = run("info", "--server", address, "--timeout", 0.3).stderr.splitlines()
+    (line,) = processes.run("info", "--server", address, "--timeout", 0.3).stderr.splitlines()
     assert f"cannot reach {address}" in line
 
 
 def test_build_reports_on_stderr_and_is_otherwise_quiet_in_a_pipe(tmp_path):
     (tmp_path / "vectors").write_text("a 1 2\nb 3 4\na 5 6\n")
-    done = run("build", tmp_path / "vectors", tmp_path / "index", "--json")
+    done = processes.run("build", tmp_path / "vectors", tmp_path / "index", "--json")
     assert json.loads(done.stdout)["size"] == 2
     (note,) = done.stderr.splitlines()
     assert "duplicate" in note
 
 
 def test_demo():
-    done = run("demo")
+    done = processes.run("demo")
     assert (done.returncode, done.stderr) == (0, "")
     for expected in ("toy", "queen", "rome", "nearword build glove.6B.100d"):
         assert expected in done.stdout

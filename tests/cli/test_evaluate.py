@@ -7,7 +7,7 @@ from scipy.stats import spearmanr
 from nearword.cli.evaluate import evaluate
 from nearword.errors import InputFileError
 from nearword.index_builder.reading import evaluation_sets
-from tests.helpers.processes import run
+from tests.helpers.commands import run
 
 PAIRS = [("owl", "fox", 7.5), ("naïve", "new york", 1.0), ("elm", "yew", 9.25)]
 

@@ -9,7 +9,7 @@ import pytest
 from nearword.cli import drawing
 from nearword.index import Index
 from nearword.index_builder import build, train
-from tests.helpers.processes import run
+from tests.helpers.commands import run
 from tests.index_builder.test_training import EIGHT
 
 

@@ -40,7 +40,9 @@ class Oracle:
         allowed[[self.row[word] for word in (*inputs, *exclude)]] = False
         allowed &= scores >= (-np.inf if min_score is None else min_score)
         rows = np.flatnonzero(allowed)
-        return [(self.words[row], scores[row]) for row in rows[np.argsort(-scores[rows])[:k]]]
+        if k < len(rows):
+            rows = rows[np.argpartition(-scores[rows], k)[:k]]
+        return [(self.words[row], scores[row]) for row in rows[np.argsort(-scores[rows])]]
 
     def neighbours(self, word, k=10, **filters):
         return self.top(self.cosines(self.u(word)), [word], k, **filters)

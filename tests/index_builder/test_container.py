@@ -11,7 +11,7 @@ from tests.helpers.processes import NEARWORD
 
 pytestmark = pytest.mark.skipif(
     not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"]).returncode != 0,
-    reason="needs mount namespaces",
+    reason="unshare is not installed, or may not make mount namespaces",
 )
 
 THREADS_DURING_A_BUILD = """

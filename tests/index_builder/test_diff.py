@@ -7,7 +7,7 @@ import pytest
 
 from nearword.errors import InvalidIndexError
 from nearword.index_builder import add_set, build, comparing, diff, rollback
-from tests.helpers.processes import run
+from tests.helpers.commands import run
 
 WORDS = [f"w{at}" for at in range(200)]
 VECTORS = np.random.default_rng(0).normal(size=(200, 8))

@@ -7,8 +7,8 @@ from gensim.models import KeyedVectors
 from nearword.errors import BuildError
 from nearword.index import Index
 from nearword.index_builder import build, export, rollback
+from tests.helpers.commands import run
 from tests.helpers.oracle import sample
-from tests.helpers.processes import run
 
 
 def test_extending_replaces_in_place_and_adds_at_the_end(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 
 from nearword.errors import BuildError, NearwordError, quote
 from nearword.index_builder import add_set, build, export
-from tests.helpers.processes import run
+from tests.helpers.commands import run
 
 WORDS = ["cat", "1,000", "a=>b", "#tag", "back\\", "=1+1", "'=2", '"quoted', "new york", "..."]
 

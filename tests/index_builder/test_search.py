@@ -14,9 +14,10 @@ from tests.helpers.oracle import Oracle, assert_ranking, recall, sample
 
 @pytest.mark.parametrize(("dimension", "goal"), [(50, 0.99), (300, 0.99), (33, 0.9)])
 def test_recall_reaches_the_goal(tmp_path, rng, dimension, goal):
-    oracle = Oracle(*sample(24_000, dimension))
-    info = build((oracle.words, oracle.raw), tmp_path, recall=goal)
-    assert (info.kind, info.stored_lists) == ("approximate", 20_000)
+    oracle = Oracle(*sample(21_000, dimension))
+    # Stored lists miss nothing, and by default they would answer for nearly all of these words.
+    info = build((oracle.words, oracle.raw), tmp_path, recall=goal, stored_lists=0)
+    assert info.kind == "approximate"
     assert min(info.recall.values()) >= goal
     index, triples = Index.open(tmp_path), rng.choice(oracle.words, (500, 3)).tolist()
     assert (
@@ -62,9 +63,9 @@ def test_lists_go_to_the_commonest_words(tmp_path, rng, stored, of_first_words):
 def test_many_equal_vectors_still_give_k_results(tmp_path):
     words, vectors = sample(21_000, 8)
     vectors[::2] = vectors[0]
-    build((words, vectors), tmp_path)
+    build((words, vectors), tmp_path, stored_lists=40)
     index = Index.open(tmp_path)
-    for subject in words[:40]:
+    for subject in words[:80]:
         found = dict(index.neighbours(subject))
         assert len(found) == 10
         assert subject not in found

@@ -14,8 +14,9 @@ from nearword.client import Client
 from nearword.errors import BuildError, InputFileError, InvalidIndexError
 from nearword.index import Index
 from nearword.index_builder import add_set, build, promote, remove_set, rollback, versions
+from tests.helpers.commands import run
 from tests.helpers.oracle import sample
-from tests.helpers.processes import run, wait_for
+from tests.helpers.processes import wait_for
 
 FORMAT_1 = Path(__file__).parents[1] / "index" / "storage" / "format-1"
 CONTENT = "words.utf8", "offsets.u64", "vectors.f32", "lengths.f64"

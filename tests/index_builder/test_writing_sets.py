@@ -8,7 +8,7 @@ from nearword.errors import BuildError, InputFileError, InvalidIndexError, Inval
 from nearword.index import Index
 from nearword.index.storage import word_sets
 from nearword.index_builder import add_set, build, remove_set, rollback
-from tests.helpers.processes import run
+from tests.helpers.commands import run
 
 PETS = (["cat", "dog", "café"], [[1.0, 0.0], [1.0, 1.0], [0.0, 1.0]])
 TEXT = "cat\n\n  café \ncat\nguinea pig"

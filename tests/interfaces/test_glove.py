@@ -9,8 +9,8 @@ from scipy.stats import spearmanr
 
 from nearword.errors import UnknownWordError
 from nearword.index import Index
+from tests.helpers.commands import run
 from tests.helpers.oracle import assert_ranking, recall
-from tests.helpers.processes import run
 
 
 @pytest.fixture
@@ -70,7 +70,7 @@ def test_queries_agree_with_gensim(glove, gensim, draw):
 
 
 def test_recall_holds_on_each_workload(glove, gensim, draw, rng):
-    assert glove.info().kind == "approximate"
+    assert (glove.info().kind, glove.info().stored_lists) == ("approximate", 20_000)
     assert min(glove.info().recall.values()) >= 0.99
     with open(datapath("questions-words.txt")) as file:
         questions = [line.lower().split()[:3] for line in file if line[0] != ":"]

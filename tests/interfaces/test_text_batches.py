@@ -16,9 +16,10 @@ from nearword.index_builder import add_set, build
 from nearword.results import SetInfo
 from nearword.v1 import limits
 from tests.conftest import interface
+from tests.helpers.commands import run
 from tests.helpers.http_client import connect
 from tests.helpers.oracle import sample
-from tests.helpers.processes import Server, run, wait_for
+from tests.helpers.processes import Server, wait_for
 
 TEAMS = {
     "Nobody": ["unheard"],

@@ -14,8 +14,9 @@ from nearword.index.storage.set_files import SetFiles
 from nearword.index_builder import add_set, build, remove_set, rollback
 from nearword.results import Lookup, SetInfo
 from tests.conftest import interface
+from tests.helpers.commands import run
 from tests.helpers.oracle import Oracle, assert_ranking, sample
-from tests.helpers.processes import Server, run, wait_for
+from tests.helpers.processes import Server, wait_for
 
 SOME = [f"w{row}" for row in range(0, 900, 3)]
 LABELS = ["W1 w2", "w3, w4", "w5", "nothing known"]

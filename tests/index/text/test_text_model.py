@@ -20,8 +20,8 @@ from nearword.index.text import hashed
 from nearword.index.text.model import TextModel
 from nearword.index.text.tokeniser import identity
 from nearword.index_builder import build
+from tests.helpers.commands import run
 from tests.helpers.oracle import assert_ranking, sample
-from tests.helpers.processes import run
 from tests.helpers.text_oracle import TextOracle
 
 VOCABULARY = [
