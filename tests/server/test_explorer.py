@@ -283,6 +283,7 @@ def test_a_slow_answer_is_waited_for_without_the_old_one(page, served):
     shows(page, nearest({word: 1}))
     expect(page.locator(".reading a")).to_be_focused()
     expect(page.get_by_role("status")).to_be_empty()
+    expect(page.locator(".map a")).to_have_count(16)
 
 
 def test_the_examples_are_the_indexs_own(page, served):
@@ -325,6 +326,7 @@ def test_a_comparison_says_of_a_word_what_diff_says(page, served, root):
         expect(page.locator(".change")).to_contain_text(kept)
         expect(page.locator(".lost a")).to_have_text([w for w in before if w not in after])
         expect(page.locator(".gained a")).to_have_text([w for w in after if w not in before])
+        expect(page.locator(".map a")).to_have_count(2 * 6)
     assert "twin0" not in moved
     for word, said in (
         ("twin0", "keeps 10 of its 10.*3 only changed places"),

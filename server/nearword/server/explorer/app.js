@@ -52,15 +52,16 @@ async function load(state, signal) {
       throw error;
     });
   const results = await Promise.all(names.map(ask));
+  const asWord = results.find((result) => result.reading === "word" && result.lookups[0].stored);
+  const isCompared = asWord && infos[0].size && infos[1]?.size;
+  const change = isCompared && (await changeOf(asWord.lookups[0].stored, names, signal));
+  // Nothing may be awaited from here on: a map that is not in the page at the next frame stays empty.
   const cards = results.map((result, at) =>
     result instanceof Refused
       ? refusalCard(infos[at], result, state)
       : answerCard(infos[at], result, state, results[1 - at]),
   );
-  const asWord = results.find((result) => result.reading === "word" && result.lookups[0].stored);
-  if (asWord && infos[0].size && infos[1]?.size) {
-    cards.unshift(changeCard(await changeOf(asWord.lookups[0].stored, names, signal), ...names));
-  }
+  if (change) cards.unshift(changeCard(change, ...names));
   const [first, second] = results.map((result) => result.words);
   if (!first || !second) return { cards };
   const shared = first.filter((word) => second.includes(word)).length;

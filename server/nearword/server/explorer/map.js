@@ -17,8 +17,8 @@ const DIRECTIONS = [0, 180, 90, 270, 45, 135, 315, 225, 20, 160, 340, 200].map((
 export function map(answer) {
   const frame = html("div", { class: "map" });
   const observer = new ResizeObserver(() => {
-    if (frame.isConnected) draw(frame, answer);
-    else observer.disconnect();
+    if (!frame.isConnected) observer.disconnect();
+    else if (frame.clientWidth) draw(frame, answer); // it has no width while the page waits
   });
   observer.observe(frame);
   return frame;
