@@ -5,7 +5,10 @@ import socket
 import pytest
 
 from nearword.client import AsyncClient, Client
+from nearword.client.transports.grpc import balancer
+from nearword.client.transports.http import pool
 from tests.conftest import Awaited
+from tests.helpers.processes import Server
 
 HTTP = "--http-address", "127.0.0.1:0"
 
@@ -33,6 +36,19 @@ def way(request):
 @pytest.fixture
 def address(way, server):
     return way.address(server)
+
+
+@pytest.fixture
+def quick_probes(monkeypatch):
+    """A client that has long found no new worker or replica still looks for one often."""
+    for module in balancer, pool:
+        monkeypatch.setattr(module, "_LONGEST_PAUSE_SECONDS", 0.2)
+
+
+@pytest.fixture(scope="session")
+def three_workers(slow_folder):
+    with Server(slow_folder, *HTTP, "--workers", 3) as running:
+        yield running
 
 
 @pytest.fixture(params=["Client", "AsyncClient"])

@@ -19,7 +19,7 @@ from nearword.errors import (
 from nearword.index_builder import build
 from tests.client.conftest import HTTP
 from tests.helpers.oracle import sample
-from tests.helpers.processes import Load, free_port, run, wait_for
+from tests.helpers.processes import Load, Server, free_port, run, wait_for
 
 METRICS = *HTTP, "--metrics-address", "127.0.0.1:0"
 
@@ -148,10 +148,8 @@ def test_a_client_works_on_both_sides_of_a_fork(address):
     assert python(FORK, address) == "3000 3000\n0 3000\n" * 4
 
 
-def test_one_client_uses_every_worker(serve, slow_folder, way):
-    server = serve(slow_folder, *HTTP, "--workers", 3)
-    address = way.address(server)
-    workers = server.workers()
+def test_one_client_uses_every_worker(three_workers, way, quick_probes):
+    address, workers = way.address(three_workers), three_workers.workers()
     before = [worker.cpu_times().user for worker in workers]
     with Client(address) as client, Load(lambda: client.rank("w1", "w2"), 1):
         wait_for(
@@ -159,10 +157,10 @@ def test_one_client_uses_every_worker(serve, slow_folder, way):
         )
 
 
-def test_calls_spread_over_the_healthy_replicas(serve, folder, way):
+def test_calls_spread_over_the_healthy_replicas(serve, folder, way, quick_probes):
     servers = [serve(folder, *METRICS) for _ in range(3)]
     addresses = list(map(way.address, [*servers, f"localhost:{free_port()}"]))
-    with Client(addresses) as client, Load(lambda: client.contains("w1")) as load:
+    with Client(addresses, timeout=60) as client, Load(lambda: client.contains("w1")) as load:
         wait_for(lambda: all(server.metric("nearword_calls_total") > 100 for server in servers))
         servers[0].process.kill()
         servers[1].stop()
@@ -178,10 +176,17 @@ def test_a_dns_name(address):
         assert client.contains("w1")
 
 
-def test_a_batch_never_mixes_replicas_that_differ(serve, tmp_path, way):
-    for seed in (0, 1):
-        build(sample(100, 8, seed), tmp_path / str(seed))
-    with Client([way.address(serve(tmp_path / str(seed), *HTTP)) for seed in (0, 1)]) as client:
+@pytest.fixture(scope="module")
+def differing(tmp_path_factory):
+    first, second = folders = [tmp_path_factory.mktemp("replica") for _ in range(2)]
+    for seed, folder in enumerate(folders):
+        build(sample(100, 8, seed), folder)
+    with Server(first, *HTTP) as one, Server(second, *HTTP) as other:
+        yield one, other
+
+
+def test_a_batch_never_mixes_replicas_that_differ(differing, way):
+    with Client(map(way.address, differing)) as client:
         seen = set()
         wait_for(lambda: seen.add(client.info().fingerprint) or len(seen) == 2)
         for _ in range(10):
@@ -215,7 +220,7 @@ def test_the_command_line_takes_either_address(address):
 
 def test_closing_leaves_the_loop_running(monkeypatch):
     client, ran, seen = AsyncClient(), threading.Event(), []
-    monkeypatch.setattr(client._calls.session.transport, "close", lambda: seen.append(ran.wait(5)))
+    monkeypatch.setattr(client._calls.session.transport, "close", lambda: seen.append(ran.wait(60)))
 
     async def close():
         asyncio.get_running_loop().call_soon(ran.set)

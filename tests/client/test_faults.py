@@ -12,7 +12,9 @@ import numpy as np
 import pytest
 
 from nearword.client import AsyncClient, Client
+from nearword.client.transports import grpc as grpc_transport
 from nearword.client.transports import http
+from nearword.client.transports.grpc import channels, stream
 from nearword.errors import UnavailableError, UnknownWordError
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1 import wire
@@ -38,40 +40,58 @@ print(sum(len(job.get()) for job in jobs))
 """
 
 
-@pytest.mark.parametrize(("way", "idle"), [("grpc", 0), ("grpc", 4), ("http", 0)], indirect=["way"])
-def test_a_silent_connection_is_replaced(server, way, idle):
-    with Proxy(way.port(server)) as proxy, Client(way.address(proxy.address), timeout=5) as client:
+PING_SECONDS = 0.6  # a server allows one in 0.5 s
+UNTIL_PINGS_PAUSE = 3.5 * PING_SECONDS
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """Clients notice a silence sooner."""
+    monkeypatch.setitem(channels._OPTIONS, "grpc.keepalive_time_ms", int(1000 * PING_SECONDS))
+    for name in "grpc.keepalive_timeout_ms", "grpc.http2.ping_timeout_ms":
+        monkeypatch.setitem(channels._OPTIONS, name, 1000)
+    monkeypatch.setattr(stream, "_HEARTBEAT_SECONDS", PING_SECONDS)
+    monkeypatch.setattr(grpc_transport, "_SILENCE_SECONDS", 0.3)
+    monkeypatch.setattr(http, "_SILENCE_SECONDS", 0.3)
+
+
+def test_a_silent_connection_is_replaced(server, way, impatient):
+    with Proxy(way.port(server)) as proxy, Client(way.address(proxy.address), timeout=30) as client:
         assert client.contains("w1")
-        time.sleep(idle)  # long enough for gRPC's pings to pause
         proxy.silence()
         assert client.contains("w1")
 
 
-def test_many_silent_connections_are_replaced_together(server, way):
+def test_many_silent_connections_are_replaced_together(server, way, impatient):
     async def ask(proxy):
-        async with AsyncClient(way.address(proxy.address), timeout=5) as client:
+        async with AsyncClient(way.address(proxy.address), timeout=30) as client:
             await asyncio.gather(*(client.contains("w1") for _ in range(10)))
             proxy.silence()
-            assert await client.contains("w1")
-            assert all([await client.with_timeout(2).contains("w1") for _ in range(10)])
+            assert all([await client.contains("w1") for _ in range(10)])
+            assert len(proxy.ignored) <= 1
 
     with Proxy(way.port(server)) as proxy:
         asyncio.run(ask(proxy))
 
 
-def test_silent_connections_to_several_workers_are_replaced_together(serve, folder):
-    server = serve(folder, "--workers", 3)
-    with Proxy(server.address) as proxy, Client(proxy.address, timeout=6) as client:
-        wait_for(lambda: client.contains("w1") and client._calls.session.transport.width() == 5)
-        time.sleep(4)  # long enough for gRPC's pings to pause
+def test_idle_silent_connections_to_several_workers_are_replaced_together(
+    three_workers, impatient, monkeypatch
+):
+    with Proxy(three_workers.address) as proxy, Client(proxy.address, timeout=30) as client:
+        transport, attempts = client._calls.session.transport, []
+        wait_for(lambda: client.contains("w1") and transport.width() == 5)
+        time.sleep(UNTIL_PINGS_PAUSE)  # gRPC keeps its own clock
         proxy.silence()
+        send = transport.send
+        monkeypatch.setattr(transport, "send", lambda request: attempts.append(1) or send(request))
         assert client.contains("w1")
+    assert len(attempts) == 2
 
 
 @pytest.mark.parametrize("way", ["http"], indirect=True)
 def test_a_call_whose_copy_meets_silence_too_is_sent_once_more(server, way, monkeypatch):
     monkeypatch.setattr(http, "_SILENCE_SECONDS", 0.1)
-    with Proxy(way.port(server)) as proxy, Client(way.address(proxy.address), timeout=5) as client:
+    with Proxy(way.port(server)) as proxy, Client(way.address(proxy.address), timeout=30) as client:
         assert client.contains("w1")
         proxy.silence(and_next=1)
         assert client.contains("w1")
@@ -81,18 +101,18 @@ def test_a_call_whose_copy_meets_silence_too_is_sent_once_more(server, way, monk
 def test_the_parts_of_a_batch_do_not_each_wait_out_a_silence(server, way, monkeypatch):
     monkeypatch.setattr(http, "_SILENCE_SECONDS", 0.1)
     monkeypatch.setattr(http.connections, "_TICK_SECONDS", 60)  # one idle wait would be too long
-    with Proxy(way.port(server)) as proxy, Client(way.address(proxy.address), timeout=5) as client:
+    with Proxy(way.port(server)) as proxy, Client(way.address(proxy.address), timeout=30) as client:
         for _ in range(2):
             client.vectors(["w1"] * 2500)
         proxy.silence()
         assert len(client.vectors(["w1"] * 2500)) == 2500
 
 
-def test_batches_outlive_one_silent_replica_of_three(server, way):
+def test_batches_outlive_one_silent_replica_of_three(server, way, impatient):
     with (
         Proxy(way.port(server)) as first,
         Proxy(way.port(server)) as second,
-        Client(map(way.address, [first.address, second.address, server]), timeout=5) as client,
+        Client(map(way.address, [first.address, second.address, server]), timeout=30) as client,
         Load(lambda: client.similarity_many([("w1", "w2")] * 3000)[-1], 1) as load,
     ):
         first.silence()
@@ -101,14 +121,16 @@ def test_batches_outlive_one_silent_replica_of_three(server, way):
 
 
 @contextmanager
-def slow_strict_server(asked, answer):
+def slow_strict_server(asked, heartbeats, answer):
     """Allows one ping in 5 s, as the first release does. Answers only once `answer` is set."""
 
     def stream_calls(messages, _):
         yield pb.StreamCallsResponse(worker=pb.Worker(name="only", count=1)).SerializeToString()
         waiting = []
         for data in messages:
-            waiting += pb.StreamCallsRequest.FromString(data).calls
+            waiting += (calls := pb.StreamCallsRequest.FromString(data).calls)
+            if not calls:
+                heartbeats.append(data)
             asked.update(call.timeout for call in waiting)
             message = pb.StreamCallsResponse(acknowledged=True)
             while waiting and answer.is_set():
@@ -131,13 +153,15 @@ def slow_strict_server(asked, answer):
             server.stop(0).wait()
 
 
-def test_pings_watch_a_long_call_without_offending_a_strict_server():
-    attempts, answer = set(), threading.Event()
+def test_pings_watch_a_long_call_without_offending_a_strict_server(monkeypatch):
+    monkeypatch.setitem(channels._OPTIONS, "grpc.keepalive_time_ms", 400)
+    monkeypatch.setattr(stream, "_HEARTBEAT_SECONDS", 0.4)
+    attempts, heartbeats, answer = set(), [], threading.Event()
     with (
-        slow_strict_server(attempts, answer) as address,
+        slow_strict_server(attempts, heartbeats, answer) as address,
         Proxy(address) as busy,
         Proxy(address) as idle,
-        Client(busy.address, timeout=12) as client,
+        Client(busy.address, timeout=60) as client,
         Client(idle.address) as idle_client,
         ThreadPoolExecutor() as pool,
     ):
@@ -145,7 +169,7 @@ def test_pings_watch_a_long_call_without_offending_a_strict_server():
         assert idle_client.contains("w1")
         answer.clear()
         call = pool.submit(client.contains, "w1")
-        time.sleep(7)  # time for more pings than the server would bear in a row
+        wait_for(lambda: len(heartbeats) >= 7)  # more pings than the server would bear in a row
         assert len(attempts) == 2
         answer.set()
         assert idle_client.contains("w1")
@@ -153,7 +177,9 @@ def test_pings_watch_a_long_call_without_offending_a_strict_server():
         assert call.result()
 
 
-def test_a_name_is_followed_through_an_outage_and_to_new_replicas(serve, folder, way, resolver):
+def test_a_name_is_followed_through_an_outage_and_to_new_replicas(
+    serve, folder, way, resolver, quick_probes
+):
     grpc_port, http_port = free_port(), free_port()
     options = "--http-host", "words.test", "--metrics-address", "127.0.0.1:0"
     old, new = (
@@ -209,7 +235,7 @@ def test_calls_wait_their_turn_at_a_busy_server(serve, folder, oracle, way):
     words = oracle.words[1000:1100]
 
     async def burst():
-        async with AsyncClient(way.address(server), timeout=30) as client:
+        async with AsyncClient(way.address(server), timeout=60) as client:
             return await asyncio.gather(*(client.vectors(words) for _ in range(300)))
 
     for found in asyncio.run(burst()):

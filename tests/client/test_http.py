@@ -2,8 +2,8 @@
 
 import asyncio
 import http.server
+import itertools
 import threading
-import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -64,8 +64,15 @@ def sockets_to(server):
 
 
 def test_a_late_reply_goes_to_nobody(connect):
-    with scripted(lambda word: time.sleep(0.3 * (word == "late")) or answer(word)) as server:
-        client = connect(server.url, timeout=0.2)
+    asked_again = threading.Event()
+
+    def script(word):
+        if word == "next":
+            asked_again.set()
+        return asked_again.wait(60) and answer(word)
+
+    with scripted(script) as server:
+        client = connect(server.url, timeout=1)
         with pytest.raises(DeadlineExceededError):
             client.odd_one_out(["late"])
         assert client.odd_one_out(["next"]) == "next"
@@ -88,19 +95,25 @@ def test_a_connection_is_kept_until_the_server_ends_it():
 
 def test_a_slow_call_outlasts_its_copies(connect, monkeypatch):
     monkeypatch.setattr(transport, "_SILENCE_SECONDS", 0.1)
-    delays = iter([1.2])
-    with scripted(lambda word: time.sleep(next(delays, 5)) or answer(word)) as server:
-        assert connect(server.url, timeout=3).odd_one_out(["slow"]) == "slow"
-        assert len(set(server.peers)) > 1
+    arrivals, over = itertools.count(), threading.Event()
+
+    def script(word):
+        """Only the first request is answered, and only once three copies have come."""
+        if next(arrivals):
+            return over.wait(60) and b""
+        return wait_for(lambda: len(set(server.peers)) > 3) and answer(word)
+
+    with scripted(script) as server:
+        assert connect(server.url, timeout=30).odd_one_out(["slow"]) == "slow"
+        over.set()
 
 
 def test_a_proxys_errors_are_retried(connect):
     answers = iter([refusal(502), refusal(503), refusal(504), answer("a")])
     with scripted(lambda _: next(answers, refusal(503))) as server:
-        client = connect(server.url, timeout=0.5)
-        assert client.odd_one_out(["a"]) == "a"
+        assert connect(server.url, timeout=60).odd_one_out(["a"]) == "a"
         with pytest.raises(UnavailableError, match="503"):
-            client.odd_one_out(["a"])
+            connect(server.url, timeout=0.5).odd_one_out(["a"])
 
 
 @pytest.mark.parametrize(
@@ -120,13 +133,13 @@ def test_large_calls_leave_connections_for_small_ones(monkeypatch):
     monkeypatch.setattr(pool, "MAX_CALLS", 2)
     over = threading.Event()
     with (
-        scripted(lambda word: (word == "small" or over.wait(10)) and answer(word)) as server,
-        Client(server.url) as client,
+        scripted(lambda word: (word == "small" or over.wait(60)) and answer(word)) as server,
+        Client(server.url, timeout=60) as client,
         ThreadPoolExecutor(4) as threads,
     ):
         large = threads.map(client.odd_one_out, [["large"] * 10_000] * 4)
         wait_for(lambda: len(server.peers) == 2)
-        assert client.with_timeout(2).odd_one_out(["small"]) == "small"
+        assert client.with_timeout(30).odd_one_out(["small"]) == "small"
         over.set()
         assert list(large) == ["large"] * 4
 

@@ -15,16 +15,27 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 NEARWORD = [sys.executable, "-m", "nearword.cli"]
+# Tests start hundreds of processes. Without cached bytecode, each would compile the package anew.
+CACHING = {"PYTHONDONTWRITEBYTECODE": ""}
 
 
 def run(*arguments, env=None):
     command = [*NEARWORD, *map(str, arguments)]
     return subprocess.run(
-        command, capture_output=True, text=True, timeout=600, env=os.environ | (env or {})
+        command, capture_output=True, text=True, timeout=600, env=os.environ | CACHING | (env or {})
     )
 
 
-def wait_for(condition, seconds=30):
+def patched(folder, code):
+    """The `nearword` command, in which `code` runs first. It does so in each worker too."""
+    script = folder / "patched_nearword.py"
+    script.write_text(
+        f"{code}\nif __name__ == '__main__':\n    from nearword.cli import main\n    main()"
+    )
+    return [sys.executable, script]
+
+
+def wait_for(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
@@ -44,13 +55,16 @@ def is_running(process):
 
 
 class Server:
-    def __init__(self, index, *options, address="127.0.0.1:0", env=None):
+    def __init__(
+        self, index, *options, address="127.0.0.1:0", env=None, program=NEARWORD, command=None
+    ):
+        """`command` takes the place of the whole command line, and `program` of its start."""
         arguments = [index, "--address", address, *options] if index else options
         self.process = subprocess.Popen(
-            [*NEARWORD, "serve", *map(str, arguments)],
+            command or [*program, "serve", *map(str, arguments)],
             stderr=subprocess.PIPE,
             text=True,
-            env=os.environ | (env or {}),
+            env=os.environ | CACHING | (env or {}),
         )
         self.log = []
         self._reader = threading.Thread(target=lambda: self.log.extend(self.process.stderr))
@@ -92,7 +106,7 @@ class Server:
     def stop(self):
         self.process.terminate()
         try:
-            return self.process.wait(30)
+            return self.process.wait(60)
         finally:
             self.process.kill()
             self._reader.join()

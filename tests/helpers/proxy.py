@@ -15,6 +15,8 @@ class Proxy:
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
         self.connections = 0
         """How many were accepted so far."""
+        self.ignored = set()
+        """The silent connections on which a client has sent something, by number."""
         self._silent_up_to = 0
         self._closed = threading.Event()
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
@@ -54,6 +56,8 @@ class Proxy:
             while not self._closed.is_set():
                 for key, _ in selector.select(0.1):
                     if number <= self._silent_up_to:
+                        if key.fileobj is near and near.recv(1):
+                            self.ignored.add(number)
                         self._closed.wait()
                         return
                     if not (data := key.fileobj.recv(2**16)):

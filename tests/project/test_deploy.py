@@ -1,6 +1,12 @@
+import json
+import os
 import re
+import shlex
+import shutil
 import subprocess
+import sysconfig
 import threading
+import venv
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -10,9 +16,10 @@ import yaml
 
 from nearword.cli.serve import serve as serve_command
 from nearword.client import Client
+from nearword.index.search.kernels import caching
 from nearword.server import Config
 from tests.helpers.processes import Load, free_port, wait_for
-from tests.helpers.programs import program
+from tests.helpers.programs import missing, program
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 
@@ -54,9 +61,9 @@ def test_haproxy_loses_no_call_to_a_kill_or_a_rolling_restart(serve, folder):
 
     with (
         haproxy([each.address for each in replicas], http_addresses) as (front, http_front),
-        Client(front, timeout=0.5) as grpc,
-        Client(f"http://{http_front}", timeout=2) as http,
-        httpx.Client(trust_env=False) as plain,
+        Client(front, timeout=30) as grpc,
+        Client(f"http://{http_front}", timeout=30) as http,
+        httpx.Client(trust_env=False, timeout=30) as plain,
         Load(lambda: grpc.neighbours("w1"), 2) as singles,
         Load(lambda: grpc.neighbours_many(["w1"] * 600)[-1], 1) as batches,
         Load(lambda: http.most_similar(["w1"]), 1) as http_singles,
@@ -111,10 +118,25 @@ def port(address):
     return int(address.rpartition(":")[2])
 
 
-def test_the_manifest_configures_a_server_that_would_start():
+def manifest():
+    """The spec of each kind of object, and that of the container."""
     documents = yaml.safe_load_all((DEPLOY / "kubernetes.yaml").read_text())
     specs = {document["kind"]: document["spec"] for document in documents}
     (container,) = specs["Deployment"]["template"]["spec"]["containers"]
+    return specs, container
+
+
+def test_a_rollout_outlasts_stale_dns():
+    specs, container = manifest()
+    command, seconds = container["lifecycle"]["preStop"]["exec"]["command"]
+    grace = specs["Deployment"]["template"]["spec"]["terminationGracePeriodSeconds"]
+    assert command == "sleep"
+    assert min(int(seconds), specs["Deployment"]["minReadySeconds"]) > 30
+    assert grace > int(seconds) + Config.grace
+
+
+def test_the_manifest_configures_a_server_that_would_start():
+    specs, container = manifest()
     given = settings((each["name"], each["value"]) for each in container["env"])
     config = Config(token=given.pop("token_file"), **given)
     assert container["readinessProbe"]["grpc"]["port"] == port(config.health_address)
@@ -128,7 +150,105 @@ def test_the_manifest_configures_a_server_that_would_start():
     assert {each["name"]: each["containerPort"] for each in container["ports"]} == ports
 
 
+def dockerfile():
+    """The text of each instruction. None may come twice."""
+    text = (DEPLOY / "Dockerfile").read_text().replace("\\\n", "")
+    instructions = re.findall(r"^([A-Z]+) (.*)", text, re.M)
+    assert len(dict(instructions)) == len(instructions)
+    return dict(instructions)
+
+
+def image_environment():
+    return dict(each.split("=") for each in dockerfile()["ENV"].split())
+
+
 def test_the_image_exposes_the_ports_that_it_serves():
-    lines = dict(re.findall(r"^(ENV|EXPOSE) (.*)", (DEPLOY / "Dockerfile").read_text(), re.M))
-    config = Config(insecure=True, **settings(each.split("=") for each in lines["ENV"].split()))
-    assert lines["EXPOSE"] == f"{port(config.address)} {port(config.http_address)}"
+    config = Config(insecure=True, **settings(image_environment().items()))
+    assert dockerfile()["EXPOSE"] == f"{port(config.address)} {port(config.http_address)}"
+
+
+def copy_context(target):
+    """Copies what the ignore file lets into the image. It must start by leaving everything out."""
+    lines = (DEPLOY / "Dockerfile.dockerignore").read_text().splitlines()
+    everything, *patterns = [line for line in lines if not line.startswith("#")]
+    assert everything == "*"
+    ignore = shutil.ignore_patterns(*(each[3:] for each in patterns if each.startswith("**/")))
+    for pattern in (each[1:] for each in patterns if each.startswith("!")):
+        for path in DEPLOY.parent.glob(pattern):
+            copy = target / path.relative_to(DEPLOY.parent)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copytree(path, copy, ignore=ignore) if path.is_dir() else shutil.copy(path, copy)
+
+
+def build_image(root):
+    """Follows COPY and RUN under `root`, and gives the environment that finds its programs.
+
+    This Python and its packages stand in for the base image and the dependencies.
+    """
+    context, source = dockerfile()["COPY"].split()
+    assert context == "."
+    copy_context(root / source[1:])
+    venv.create(root / "usr", symlinks=True)
+    (site,) = root.glob("usr/lib/*/site-packages")
+    (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    env = {"PATH": f"{root}/usr/bin:{os.environ['PATH']}", "NUMBA_CACHE_DIR": "", "PYTHONPATH": ""}
+    for step in dockerfile()["RUN"].replace(source, f"{root}{source}").split("&&"):
+        name, *arguments = shlex.split(step)
+        if name in ("useradd", "install"):  # these need the real root
+            continue
+        command = [root / "usr/bin/python", *(["-m", "pip"] if name == "pip" else []), *arguments]
+        assert name in ("pip", "python")
+        done = subprocess.run(
+            command, env=os.environ | env, cwd=root, capture_output=True, text=True, timeout=500
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert "does not provide the extra" not in done.stderr
+        if name == "pip":  # kernels that are compiled already save half a minute
+            cache = site / "nearword/index/search/kernels/__pycache__"
+            for folder in caching._folders(create=False):
+                for kernel in folder.glob("*.kernel"):
+                    shutil.copy(kernel, cache)
+    return env
+
+
+# Leaves only /dev and the folder $1 writable, and runs the rest of the arguments as the user $0.
+CONTAINER = """
+set -e
+mount --bind "$1" "$1"
+for folder in / "$1/.." "$HOME"; do
+    mount -o remount,bind,ro "$(findmnt -fno TARGET -T "$folder")"
+done
+shift
+exec unshare --map-user="$0" --map-group="$0" "$@"
+"""
+
+
+def test_the_image_serves_as_its_user_with_a_read_only_root(serve, slow_folder, tmp_path):
+    unshare = [program("unshare"), "--map-root-user", "--mount"]
+    if subprocess.run([*unshare, "true"]).returncode:
+        missing("user namespaces")
+    image, scratch = dockerfile(), tmp_path / "tmp"
+    assert f"useradd --uid {image['USER']} " in image["RUN"]
+    assert "[models]" in image["RUN"]
+    scratch.mkdir()
+    env = build_image(tmp_path) | image_environment()
+    env |= {"NEARWORD_INDEX": str(slow_folder), "NEARWORD_WORKERS": "2", "TMPDIR": str(scratch)}
+    env |= dict.fromkeys(["NEARWORD_ADDRESS", "NEARWORD_HTTP_ADDRESS"], "127.0.0.1:0")
+    env |= {"HOME": str(tmp_path), "XDG_CACHE_HOME": ""}
+    inside = [*unshare, "sh", "-c", CONTAINER, image["USER"], scratch]
+
+    probe = 'id -u; for each in / "$HOME" "$TMPDIR"; do test -w "$each"; echo $?; done; "$@"'
+    which = "python", "-Ic", "import nearword.server; print(nearword.server.__file__)"
+    seen = subprocess.check_output([*inside, "sh", "-c", probe, "sh", *which], env=os.environ | env)
+    *facts, package = seen.decode().splitlines()
+    assert facts == [image["USER"], "1", "1", "0"]
+    assert Path(package).is_relative_to(tmp_path / "usr")
+
+    command = [*inside, *json.loads(image["ENTRYPOINT"]), *json.loads(image["CMD"])]
+    server = serve(None, command=command, env=env)
+    for address in server.address, f"http://{server.started['http_address']}":
+        with Client(address, timeout=60) as client:
+            assert len(client.analogy("w1", "w2", "w3")) == 10
+    assert server.stop() == 0
+    assert not [line for line in server.log if '"level": "info"' not in line]
+    assert not list(scratch.rglob("*.kernel"))  # it found them all in the image

@@ -124,12 +124,15 @@ class WaitingContext:
 
 def test_growth_that_no_call_explains_ends_the_streams_that_may_be_receiving(folder, monkeypatch):
     memory = SimpleNamespace(rss=100 * MIB, shared=0)
-    monkeypatch.setattr(streams.psutil.Process, "memory_info", lambda _: memory)
+    looks = []
+    monkeypatch.setattr(streams.psutil.Process, "memory_info", lambda _: looks.append(1) or memory)
     new, usual = [WaitingContext() for _ in range(10)], [WaitingContext(b"") for _ in range(3)]
 
     async def ended_at(size):
         memory.rss = size * MIB
-        await asyncio.sleep(0.1)
+        looks.clear()
+        while len(looks) < 5:
+            await asyncio.sleep(0.01)
         return [sum(each.status == "RESOURCE_EXHAUSTED" for each in kind) for kind in (new, usual)]
 
     async def watch():

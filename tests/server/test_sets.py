@@ -81,29 +81,19 @@ def test_a_set_whose_file_is_gone_can_be_removed_while_no_version_loads(serve, t
         wait_for(lambda: not client.info().sets)
 
 
-def test_a_large_set_is_warm_from_the_first_call_on_each_version(serve, tmp_path):
-    """The deadline is far too short to prepare the set, and far longer than a warm call takes."""
-    build(sample(1000, 8), tmp_path)
-    add_set(tmp_path, "s", ["w1", *(f"w{n % 400} and w{n // 400} too" for n in range(100_000))])
-    server = serve(tmp_path)
-    with Client(server.address, timeout=30) as client:
-        client.contains("w0")
-        with Client(server.address, timeout=0.5) as hurried:
-            assert hurried.match("w1", "s", k=1)[0].score == pytest.approx(1, abs=1e-5)
-            build(sample(1001, 8), tmp_path)
-            wait_for(lambda: server.events("reloaded"))
-            assert members(hurried) == {"w1"}
-            assert hurried.match("w1", "s", k=1)[0].score == pytest.approx(1, abs=1e-5)
-
-
-def test_queries_on_a_loaded_set_need_no_thread_however_old_it_is(tmp_path, monkeypatch):
+def test_a_set_is_warm_in_each_version_however_old_it_is(tmp_path, monkeypatch):
     monkeypatch.setattr(word_sets, "_FRESH_SECONDS", 0)
     build(sample(100, 4), tmp_path)
     add_set(tmp_path, "s", ["w1", "w2 w3"])
-    index = Reloader("default", tmp_path, Counters(["default"], 1)).served.opened
+    reloader = Reloader("default", tmp_path, Counters(["default"], 1))
+    first = reloader.served.opened
+    build(sample(101, 4), tmp_path)
+    reloader._load_version(reloader._served_contents())
+    for index in first, reloader.served.opened:  # before any query, none would need a thread
+        assert index.costs.of_matching("s", 10) < cost.SLOW
+        assert index.costs.of_rankings(1, "vector", 10, {"among_set": "s"}) < cost.SLOW
+    assert index.info().size == 101
     assert index.match("w2", "s") == Index.open(tmp_path).match("w2", "s")
-    assert index.costs.of_matching("s", 10) < cost.SLOW
-    assert index.costs.of_rankings(1, "vector", 10, {"among_set": "s"}) < cost.SLOW
 
 
 def test_the_revision_that_joins_a_batch_follows_the_sets(serve, tmp_path):

@@ -267,5 +267,14 @@ def test_slow_calls_stop_at_a_deadline_or_hang_up_and_finish_in_a_drain(serve, s
 def test_workers_share_the_port_and_follow_a_rebuild(serve, tmp_path):
     build(sample(50, 4), tmp_path)
     with connect(serve(tmp_path, *HTTP, "--workers", "2"), headers={"connection": "close"}) as http:
+        sizes = {}
+
+        def latest_sizes():
+            """Asks on a new connection, whose first response names the worker."""
+            response = http.get("/v1/info")
+            sizes[response.headers["nearword-worker"]] = response.json()["size"]
+            return list(sizes.values())
+
+        wait_for(lambda: latest_sizes() == [50, 50])
         build(sample(60, 4), tmp_path)
-        wait_for(lambda: {http.get("/v1/info").json()["size"] for _ in range(20)} == {60})
+        wait_for(lambda: latest_sizes() == [60, 60])

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import grpc
 import pytest
@@ -15,7 +16,7 @@ from nearword.client import Client
 from nearword.server.processes import supervisor
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1.nearword_pb2_grpc import NearwordStub
-from tests.helpers.processes import NEARWORD, Load, free_port, is_running, run, wait_for
+from tests.helpers.processes import NEARWORD, Load, free_port, is_running, patched, run, wait_for
 
 
 @pytest.mark.parametrize("first", [1, 2])
@@ -58,7 +59,7 @@ def test_options_come_from_the_environment(serve, folder):
 
 def test_a_killed_worker_is_replaced_and_no_call_fails(serve, folder):
     server = serve(folder, "--workers", 2)
-    with Client(server.address) as client, Load(lambda: client.contains("w1")) as load:
+    with Client(server.address, timeout=60) as client, Load(lambda: client.contains("w1")) as load:
         for count in (1, 2):
             server.workers()[0].kill()
             wait_for(lambda count=count: len(server.events("worker_replaced")) == count)
@@ -94,7 +95,7 @@ def test_unread_logs_stop_neither_calls_nor_the_server(folder):
     command = [*NEARWORD, "serve", folder, "--address", address, "--log-unknown-words"]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as server:
         try:
-            with Client(address, timeout=20) as client:
+            with Client(address, timeout=60) as client:
                 for _ in range(700):  # far more than a pipe holds
                     assert client.vectors_many(["x" * 1000])[0].words == ["x" * 1000]
             server.terminate()
@@ -108,7 +109,7 @@ def test_metrics_need_no_temporary_folder(serve, folder, tmp_path):
     server = serve(folder, *options, env={"TMPDIR": str(tmp_path)})
     assert list(tmp_path.iterdir()) == []
     tmp_path.rmdir()
-    with Client(server.address) as client:
+    with Client(server.address, timeout=60) as client:
         client.contains("w1")
         for worker in server.workers():
             worker.kill()
@@ -125,6 +126,38 @@ def test_no_worker_outlives_its_supervisor(serve, folder):
     assert len(workers) == 2
 
 
+# Holds a call on its thread until a file appears.
+HELD = """
+import pathlib, time
+from nearword.index import Index
+
+def held(*_):
+    pathlib.Path(__file__).with_name("arrived").touch()
+    while not pathlib.Path(__file__).with_name("go").exists():
+        time.sleep(0.01)
+    return []
+
+Index.tokens = held
+"""
+
+
+@pytest.fixture
+def on_hangup():
+    """Sets how SIGHUP is handled. Servers inherit that, and `nohup make test` would ignore it."""
+    before = signal.getsignal(signal.SIGHUP)
+    yield partial(signal.signal, signal.SIGHUP)
+    signal.signal(signal.SIGHUP, before)
+
+
+def test_under_nohup_a_hangup_is_ignored(serve, folder, on_hangup):
+    on_hangup(signal.SIG_IGN)
+    server = serve(folder)
+    server.process.send_signal(signal.SIGHUP)
+    with Client(server.address) as client:
+        assert all(client.contains("w1") for _ in range(100))
+    assert not server.events("draining")
+
+
 @pytest.mark.parametrize(
     ("workers", "stop"),
     [
@@ -135,21 +168,23 @@ def test_no_worker_outlives_its_supervisor(serve, folder):
         (2, signal.SIGHUP),
     ],
 )
-def test_a_signal_drains(serve, slow_folder, workers, stop):
+def test_a_signal_drains(serve, folder, tmp_path, on_hangup, workers, stop):
+    on_hangup(signal.SIG_DFL)
     # With so long a grace, only a server that does not wait for idle clients exits in time.
-    server = serve(slow_folder, "--workers", workers, "--grace", 600)
+    server = serve(folder, "--workers", workers, "--grace", 600, program=patched(tmp_path, HELD))
     with server.channel() as channel, Client(server.address) as idle:
         idle.info()
-        watch = health_pb2_grpc.HealthStub(channel).Watch(health_pb2.HealthCheckRequest())
+        watch = health_pb2_grpc.HealthStub(channel).Watch(health_pb2.HealthCheckRequest(), 120)
         assert next(watch).status == health_pb2.HealthCheckResponse.SERVING
-        stub = NearwordStub(channel)
-        request = pb.BatchFindNeighboursRequest(words=["w1"] * 6000)
-        slow = stub.BatchFindNeighbours.future(request)
-        for _ in range(20):  # on one connection, so the slow call has arrived by now
-            stub.GetInfo(pb.GetInfoRequest())
-        server.process.send_signal(stop)
-        assert next(watch).status == health_pb2.HealthCheckResponse.NOT_SERVING
-        assert len(slow.result().rankings) == 6000
+        held = NearwordStub(channel).GetTokens.future(pb.GetTokensRequest(text="w1"), 120)
+        try:
+            wait_for((tmp_path / "arrived").exists)
+            server.process.send_signal(stop)
+            assert next(watch).status == health_pb2.HealthCheckResponse.NOT_SERVING
+            assert not held.done()
+        finally:
+            (tmp_path / "go").touch()
+        assert held.code().name == "OK"
         assert server.process.wait(60) == 0
     server.stop()
     assert sum(event["pending"] for event in server.events("draining")) == 1

@@ -1,5 +1,6 @@
 """Rebuilding into a folder that is being served."""
 
+import itertools
 import os
 import shutil
 import subprocess
@@ -12,9 +13,11 @@ from nearword.index_builder import build
 from nearword.server.metrics import Counters
 from nearword.server.processes.reloader import Reloader
 from tests.helpers.oracle import sample
-from tests.helpers.processes import Load, run, wait_for
+from tests.helpers.processes import Load, Server, patched, run, wait_for
+from tests.helpers.programs import program
 
 METRICS = "--metrics-address", "127.0.0.1:0"
+QUICK_POLLS = "from nearword.server.processes import reloader; reloader._POLL_SECONDS = 0.01"
 
 
 def publish(folder, tag, size=1500):
@@ -58,26 +61,28 @@ def test_swaps_and_a_rollback_under_load(serve, tmp_path):
     assert len(set().union(*singles.results)) == 5
 
 
-@pytest.mark.parametrize("fault", ["damaged", "half-written", "missing", "pointer"])
-def test_a_bad_version_is_counted_and_the_old_one_stays(serve, tmp_path, fault):
+def test_a_bad_version_is_counted_and_the_old_one_stays(serve, tmp_path):
     folder = tmp_path / "served"
     publish(folder, "good")
     server = serve(folder, "--workers", 2, *METRICS)
-    _, bad = copy_version(folder)
-    if fault == "damaged":
-        (bad / "vectors.f32").write_bytes(b"1234")
-    elif fault == "half-written":
-        (bad / "manifest.json").unlink()
-    elif fault == "missing":
-        shutil.rmtree(bad)
-    (tmp_path / "next").write_text("?" if fault == "pointer" else f"{bad.name}\n")
-    (tmp_path / "next").replace(folder / "CURRENT")
-    wait_for(lambda: server.metric("nearword_reloads_total", outcome="failed") == 1)
-    wait_for(lambda: len(server.events("reload_failed")) == 1)
+    (good,) = folder.glob("version-*")
+    with Client(server.address, timeout=60) as client:
+        for count, fault in enumerate(["damaged", "half-written", "missing", "pointer"], 1):
+            bad = folder / good.name.replace("-000001-", f"-{count + 1:06}-")
+            if fault != "missing":
+                shutil.copytree(good, bad)
+            if fault == "damaged":
+                (bad / "vectors.f32").write_bytes(b"1234")
+            elif fault == "half-written":
+                (bad / "manifest.json").unlink()
+            (tmp_path / "next").write_text("?" if fault == "pointer" else f"{bad.name}\n")
+            (tmp_path / "next").replace(folder / "CURRENT")
+            wait_for(lambda n=count: server.metric("nearword_reloads_total", outcome="failed") == n)
+            wait_for(lambda n=count: len(server.events("reload_failed")) == n)
+            assert client.info().version == 1, fault
 
-    for worker in server.workers():
-        worker.kill()
-    with Client(server.address, timeout=30) as client:
+        for worker in server.workers():
+            worker.kill()
         assert tags(dict(client.neighbours("w0"))) == {"good"}
         publish(folder, "mended")
         wait_for(lambda: tags(dict(client.neighbours("w0"))) == {"mended"})
@@ -103,21 +108,34 @@ COPIES = {
 }
 
 
-@pytest.mark.parametrize("names", ["unique", "repeated, as in format 1"])
+NAMES = ["unique", "repeated, as in format 1"]
+
+
+@pytest.fixture(scope="module")
+def copies(tmp_path_factory):
+    """One server, with an index for each case. Beside each lies the build to copy over it."""
+    cases = {case: tmp_path_factory.mktemp("copy") for case in itertools.product(COPIES, NAMES)}
+    for (_, names), root in cases.items():
+        for age, (name, tag, size) in enumerate([("served", "old", 4000), ("built", "new", 3000)]):
+            publish(folder := root / name, tag, size)
+            if names != "unique":
+                next(folder.glob("version-*")).rename(folder / "version-000001")
+                (folder / "CURRENT").write_text("version-000001\n")
+            for path in folder.rglob("*"):  # rsync takes files of one size and second to be equal
+                os.utime(path, (1e9 + age, 1e9 + age))
+    indexes = [f"{root.name}={root / 'served'}" for root in cases.values()]
+    with Server(*indexes) as server:
+        yield server, cases
+
+
+@pytest.mark.parametrize("names", NAMES)
 @pytest.mark.parametrize("how", COPIES)
-def test_copying_a_built_folder_over_a_served_one(serve, tmp_path, how, names):
-    if how.startswith("rsync") and not (shutil.which("rsync") or os.environ.get("CI")):
-        pytest.skip("rsync is not installed")
-    served, built = tmp_path / "served", tmp_path / "built"
-    for age, (folder, tag, size) in enumerate([(served, "old", 4000), (built, "new", 3000)]):
-        publish(folder, tag, size)
-        if names != "unique":
-            next(folder.glob("version-*")).rename(folder / "version-000001")
-            (folder / "CURRENT").write_text("version-000001\n")
-        for path in folder.rglob("*"):  # rsync takes files of one size and second to be equal
-            os.utime(path, (1e9 + age, 1e9 + age))
-    server = serve(served)
-    with Client(server.address) as client:
+def test_copying_a_built_folder_over_a_served_one(copies, how, names):
+    if how.startswith("rsync"):
+        program("rsync")
+    server, cases = copies
+    served, built = cases[how, names] / "served", cases[how, names] / "built"
+    with Client(server.address, index=served.parent.name) as client:
         with Load(lambda: tuple(client.neighbours("w0")), 2) as load:
             for _ in range(2):
                 subprocess.run(["sh", "-c", COPIES[how], built, served], check=True)
@@ -151,21 +169,21 @@ def test_a_replaced_worker_does_not_return_to_a_version_that_was_rolled_back(ser
     (tmp_path / "CURRENT").write_text("?")
     for worker in server.workers():
         worker.kill()
-    with Client(server.address, timeout=30) as client:
+    with Client(server.address, timeout=60) as client:
         assert tags(dict(client.neighbours("w0"))) == {"good"}
 
 
 def test_memory_is_flat_over_40_swaps(serve, tmp_path):
-    build(sample(21_000, 64), tmp_path, stored_lists=0)
-    paths = copy_version(tmp_path)
-    server, sizes = serve(tmp_path), []
+    build(sample(21_000, 64), folder := tmp_path / "index", stored_lists=0)
+    paths = copy_version(folder)
+    server, sizes = serve(folder, program=patched(tmp_path, QUICK_POLLS)), []
     process = psutil.Process(server.process.pid)
     with Client(server.address) as client:
         assert client.info().kind == "approximate"
         for swap in range(40):
             version = 2 - swap % 2
             (tmp_path / ".next").write_text(f"{paths[version - 1].name}\n")
-            (tmp_path / ".next").replace(tmp_path / "CURRENT")
+            (tmp_path / ".next").replace(folder / "CURRENT")
             wait_for(lambda v=version: client.info().version == v)
             client.neighbours_many(["w1"] * 200)
             with pytest.raises(KeyError):
