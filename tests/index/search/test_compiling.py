@@ -16,9 +16,11 @@ import pytest
 import nearword.index
 from nearword.cli import main
 from nearword.client import Client
+from nearword.index.search.kernels import caching
 from nearword.index_builder import build
 from tests.helpers.oracle import sample
 from tests.helpers.processes import NEARWORD, run, wait_for
+from tests.helpers.programs import program
 
 KERNELS = Path("nearword/index/search/kernels")
 SOURCES = {
@@ -43,19 +45,28 @@ def kernel(x):
 print(compiled(kernel, 0)(10), "compiled" if kernel.stats.cache_misses else "loaded")
 """,
 }
-# Python runs this as any process starts. It notes each process that compiles.
+# Python runs this as any process starts. It notes each process that compiles, and each that asks
+# the cache for the search kernel.
 RECORDER = """
-import os
+import os, sys
 from numba.core import event
+
+def note(kind):
+    open(os.path.join(os.environ["NOTES"], kind, str(os.getpid())), "w").close()
 
 class Recorder(event.Listener):
     def on_start(self, _):
-        open(os.path.join(os.environ["COMPILERS"], str(os.getpid())), "w").close()
+        note("compilers")
 
     def on_end(self, _):
         pass
 
+def audit(name, arguments):
+    if name == "open" and "/cosines.search." in str(arguments[0]):
+        note("searchers")
+
 event.register("numba:compile", Recorder())
+sys.addaudithook(audit)
 """
 UNSHARE = ["unshare", "--map-root-user", "--mount", "--pid", "--fork", "--kill-child"]
 
@@ -73,7 +84,7 @@ class Install:
         for name, text in SOURCES.items():
             (self.kernels / name).write_text(text)
         (self.site / "sitecustomize.py").write_text(RECORDER)
-        for name in ("home", "tmp", "compilers"):
+        for name in ("home", "tmp", "compilers", "searchers"):
             (root / name).mkdir()
         self.env = {
             "PYTHONPATH": str(self.site),
@@ -81,7 +92,7 @@ class Install:
             "XDG_CACHE_HOME": str(root / "home"),
             "TMPDIR": str(root / "tmp"),
             "NUMBA_CACHE_DIR": "",
-            "COMPILERS": str(root / "compilers"),
+            "NOTES": str(root),
         }
 
     def python(self, *arguments, under=(), **env):
@@ -98,8 +109,11 @@ class Install:
     def cached(self, folder=""):
         return list((self.root / folder).rglob("*.kernel"))
 
+    def noted(self, kind):
+        return {int(path.name) for path in (self.root / kind).iterdir()}
+
     def compilers(self):
-        return {int(path.name) for path in (self.root / "compilers").iterdir()}
+        return self.noted("compilers")
 
     def forbid_writing(self):
         """Permissions do not stop root, so a file stands wherever a cache folder would be made."""
@@ -120,9 +134,21 @@ def searched(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def search_kernel(searched):
+    """Its files in this process's cache. It takes longer to compile than all others together."""
+    return [file for folder in caching._folders(False) for file in folder.glob("cosines.search.*")]
+
+
+@pytest.fixture(scope="module")
 def namespaces():
-    if not shutil.which("unshare") or subprocess.run([*UNSHARE, "true"]).returncode:
-        pytest.skip("this system gives no namespaces")
+    if subprocess.run([program("unshare"), *UNSHARE[1:], "true"]).returncode:
+        pytest.skip("this system does not let unshare make namespaces")
+
+
+def lend(files, folder):
+    folder.mkdir(parents=True)
+    for file in files:
+        shutil.copy(file, folder)
 
 
 def test_a_change_to_any_source_is_compiled_in(install):
@@ -174,19 +200,25 @@ def test_code_is_not_loaded_from_a_folder_that_others_can_write_to(install, name
     assert install.trial(under=no_shm) == "20 compiled"
 
 
-def test_with_a_read_only_root_only_the_supervisor_compiles(install, searched, serve):
+def test_on_a_read_only_root_only_the_supervisor_compiles(install, searched, search_kernel, serve):
     install.forbid_writing()
+    private = install.root / "tmp" / f"nearword-{os.geteuid()}"
+    private.mkdir(mode=0o700)
+    lend(search_kernel, private / f"kernels-{caching._short_digest(str(install.kernels))}")
     server = serve(searched, "--workers", 2, env=install.env)
     server.workers()[0].kill()
     wait_for(lambda: server.events("worker_replaced"), 120)
     assert install.compilers() == {server.process.pid}
-    assert install.cached("tmp")
+    assert server.process.pid in install.noted("searchers")
+    assert len(install.cached("tmp")) > len(search_kernel)
 
 
-def test_a_server_compiles_nothing_in_a_warmed_image(install, searched, serve):
+def test_a_server_compiles_nothing_in_a_warmed_image(install, searched, search_kernel, serve):
+    lend(search_kernel, install.kernels / "__pycache__")
     install.python(Path(__file__).parents[3] / "deploy" / "compile_kernels.py")
     warmers = install.compilers()
-    assert install.cached("site")
+    assert install.noted("searchers") == warmers
+    assert len(install.cached("site")) > len(search_kernel)
     with Client(serve(searched, env=install.env).address) as client:
         assert len(client.neighbours("w1", exclude=["w2"])) == 10
     assert install.compilers() == warmers
