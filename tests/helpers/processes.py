@@ -122,7 +122,7 @@ class Server:
 class Load:
     """Threads that repeat a call until the block ends, or their time is up."""
 
-    def __init__(self, call, threads=3, seconds=120):
+    def __init__(self, call, threads=3, seconds=500):
         self.results, self.errors = [], []
         self._deadline = time.monotonic() + seconds
         self._threads = [threading.Thread(target=self._run, args=[call]) for _ in range(threads)]

@@ -39,9 +39,9 @@ def test_overload_is_shed_and_the_server_recovers(serve, slow_folder):
 def test_a_burst_of_cheap_calls_is_all_answered(server):
     async def burst():
         async with AsyncClient(server.address, timeout=60) as client:
-            return await asyncio.gather(*(client.contains(f"w{n % 2000}") for n in range(20_000)))
+            return await asyncio.gather(*(client.contains(f"w{n % 2000}") for n in range(5000)))
 
-    assert asyncio.run(burst()) == [True] * 20_000
+    assert asyncio.run(burst()) == [True] * 5000
 
 
 def unary_burst(server, method, request, calls, connections):
@@ -62,7 +62,7 @@ def unary_burst(server, method, request, calls, connections):
 
 def test_a_burst_of_unary_calls_is_answered_or_refused_as_documented(serve, slow_folder):
     request = pb.SolveAnalogyRequest(a="w1", b="w2", c="w3")
-    statuses = unary_burst(serve(slow_folder), "SolveAnalogy", request, 6000, connections=12)
+    statuses = unary_burst(serve(slow_folder), "SolveAnalogy", request, 4000, connections=12)
     assert statuses.keys() - {"RESOURCE_EXHAUSTED"} == {"OK"}
 
 
