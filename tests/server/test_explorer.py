@@ -347,7 +347,9 @@ def test_a_tap_names_a_dot_that_has_no_label(page, served):
     dot.locator("circle").tap(force=True)
     expect(page.locator(".callout")).to_have_text(word)
     expect(page.locator("[name=q]")).to_have_value("king")
-    page.locator(".callout").tap()
+    page.locator(".callout").hover()
+    page.mouse.down(click_count=2)  # as a quick second tap counts
+    page.mouse.up(click_count=2)
     expect(page.locator("[name=q]")).to_have_value(word)
 
 

@@ -10,6 +10,7 @@ const PATIENCE = 250; // milliseconds: a quicker answer takes the old one's plac
 const element = (id) => document.getElementById(id);
 const [form, login, answers] = ["query", "login", "answers"].map(element);
 let latest = new AbortController();
+let hasMoved = false; // whether the current run of clicks has followed a link
 let served = []; // the info of each index, as the server last gave it
 
 function go(address) {
@@ -166,10 +167,12 @@ login.addEventListener("submit", (event) => {
 });
 answers.addEventListener("click", (event) => {
   const link = event.target.closest("a");
+  if (event.detail < 2) hasMoved = false;
   if (!link || event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  // The second click of a double click lands on the next answer.
-  if (event.detail < 2) go(link.getAttribute("href"));
+  // The second click of a double click lands on the next answer, if the first one moved there.
+  if (!hasMoved) go(link.getAttribute("href"));
+  hasMoved = true;
 });
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target.matches("input")) return;
