@@ -1,4 +1,4 @@
-"""Runs the programs in examples/, and the Python code in docs/other-languages.md, against a real server."""
+"""Runs the programs in examples/, and the manual's gRPC code, against a real server."""
 
 import json
 import re
