@@ -134,6 +134,7 @@ CASES = [
         "put a tab after it",
         mended=rows("{w} {} {}").replace("2.0 ", "2.0\t"),
     ),
+    Case(vectors, rows("{w} {n},4,7"), "belongs to it, pass --word-column 1", WORD, TABS),
     Case(vectors, SLICED, "name another with --word-column", WORD),
     Case(
         vectors,

@@ -39,6 +39,12 @@ def test_layouts(tmp_path, header, row):
     assert read(tmp_path, text) == read(tmp_path, gzip.compress(text.encode())) == COUNTS
 
 
+@pytest.mark.parametrize("row", ["{0} {1}\n", "{1:7} {0}\n", "{1:4} {0}\n"])
+def test_words_that_are_numbers(tmp_path, row):
+    ids = {"1001": 52, "77": 9, "20450": 3}
+    assert read(tmp_path, "".join(row.format(*each) for each in ids.items())) == ids
+
+
 @pytest.mark.parametrize("mark", ",.' \xa0\u202f")
 @pytest.mark.parametrize("row", ["{};{}\n", '{},"{}"\n', "{}\t{}\n"])
 @pytest.mark.parametrize("header", [0, 1])

@@ -133,6 +133,23 @@ def test_a_whole_number_may_end_every_word(word, gap):
     assert read(written(words, gap, gap)) == (words, VECTORS)
 
 
+@pytest.mark.parametrize(("after", "between"), [(" ", ","), (" ", ";"), (":", ","), (",", " ")])
+def test_whole_numbers_after_two_separators_are_read_or_refused(after, between):
+    rows = {"owl": [12, 200, 34], "fox": [7, 0, 255], "elm": [90, 3, 18]}
+    content = "".join(f"{w}{after}{between.join(map(str, v))}\n" for w, v in rows.items()).encode()
+    try:
+        found = read(content)
+    except InputFileError as error:
+        assert "put a tab after each word" in str(error)  # noqa: PT017
+        found = read(content.replace(after.encode(), b"\t"))
+    assert found == (list(rows), list(rows.values()))
+
+
+def test_a_whole_number_may_end_every_word_of_whole_numbers_if_the_user_says_so():
+    found = read(b"item 7,20,31\nitem 4,0,9\n", word_column="1")
+    assert found == (["item 7", "item 4"], [[20, 31], [0, 9]])
+
+
 def test_a_fraction_may_end_every_word_if_the_user_says_so(caplog):
     words = ["v 1.5", "v 2.0", "v 2.1", "v 3.0"]
     read(content := written(words, "\t", "\t"))

@@ -54,7 +54,9 @@ def _entries(lines: list[str], report: Report) -> Iterator[tuple[int, str, str]]
     words = [at for at in free if names[at].lower() in WORD_NAMES]
     counts = counts or [at for at in numbers if at not in words]
     if len(free) <= 2 and len(counts) != 1:
-        counts = free[-1:]
+        # Of two numbers the count is the second, unless it is indented as `uniq -c` does it.
+        is_indented = not mark and any(line.startswith(" ") for line in lines[:_SAMPLE_ROWS])
+        counts = free[:1] if is_indented else free[-1:]
     words = words or [at for at in free if at not in counts + numbers] or free[:-1]
     # A word may hold the delimiter if the count, at one end, is the only other thing on its line.
     is_pair = len(names) <= 2 or not (mark or any(names) or len(numbers) > 1)

@@ -183,6 +183,11 @@ def _delimiter(lines: list[str], stated: int, report: Report) -> str | None:
     for mark in able[1:] if report.options.word_column is None else ():
         if _finds_more(found[mark], found[best]):
             best = mark
+        elif best != "\t" and _finds_more_whole_numbers(found[mark], found[best]):
+            raise report.refusal(
+                "a whole number follows each word, and may be its end or its first value; put a "
+                "tab after each word or, if the number belongs to it, pass --word-column 1"
+            )
     if best is None and able[0] and all(found[able[0]]):
         report.note(
             "each row has a number after its word and a space, read as the first value; "
@@ -216,6 +221,12 @@ def _finds_more(new: list[list[str]], old: list[list[str]]) -> bool:
     # A whole number is no evidence, as it may end a word: "apollo 11" or "user:7".
     signs = sum(sum(map(str.isdigit, a)) <= sum(map(str.isdigit, b)) for a, b in more)
     return 4 * len(more) > 3 * len(pairs) and 3 * signs > len(pairs)
+
+
+def _finds_more_whole_numbers(new: list[list[str]], old: list[list[str]]) -> bool:
+    """Whether rows of whole numbers have two readings, as "item 7,20,31" has."""
+    pairs = zip(new, old, strict=True)
+    return 4 * sum(len(a) > len(b) > 0 and "".join(a).isdigit() for a, b in pairs) > 3 * len(new)
 
 
 def _choose(
