@@ -1,15 +1,18 @@
 import asyncio
 import gc
+import itertools
 import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from nearword import client as public
 from nearword.client import AsyncClient, Client
+from nearword.client.calls import Calls
 from nearword.errors import (
     ConfigurationError,
     DeadlineExceededError,
@@ -17,6 +20,7 @@ from nearword.errors import (
     UnavailableError,
 )
 from nearword.index_builder import build
+from nearword.v1 import nearword_pb2 as pb
 from tests.client.conftest import HTTP
 from tests.helpers.oracle import sample
 from tests.helpers.processes import Load, Server, free_port, run, wait_for
@@ -191,6 +195,29 @@ def test_a_batch_never_mixes_replicas_that_differ(differing, way):
         wait_for(lambda: seen.add(client.info().fingerprint) or len(seen) == 2)
         for _ in range(10):
             assert len(set(client.similarity_many([("w1", "w2")] * 6000))) == 1
+
+
+@pytest.mark.parametrize("replicas", ["ab", "ba", "abb", "aab", "abc", "abab"])
+@pytest.mark.parametrize("parts", range(2, 12))
+def test_a_batch_settles_on_replicas_that_take_strict_turns(replicas, parts):
+    turns = itertools.cycle(replicas)
+
+    async def send(request):
+        name = next(turns)
+
+        async def reply():
+            response = pb.ListWordsResponse(words=[name]).SerializeToString()
+            return pb.Reply(fingerprint=name, response=response)
+
+        return SimpleNamespace(reply=reply, close=lambda: None)
+
+    transport = SimpleNamespace(send=send, width=lambda: 2 + len(replicas))
+    session = SimpleNamespace(transport=transport, servers=SimpleNamespace(name=replicas))
+    gathering = Calls(session, None, 1).gather(
+        "ListWords", range(parts), lambda _: pb.ListWordsRequest(), lambda page: page.words[0]
+    )
+    answers, fingerprint = asyncio.run(gathering)
+    assert answers == [fingerprint] * parts
 
 
 def test_one_client_serves_several_event_loops_at_once(address, oracle):

@@ -1,5 +1,6 @@
 """Gets calls answered on any transport: deadlines, retries, batches, the cache and spans."""
 
+import math
 import random
 import time
 from collections import defaultdict, deque
@@ -140,6 +141,8 @@ class Calls:
                 missing = [at for at in range(len(parts)) if at not in answers[best]]
                 if not missing:
                     return [answers[best][at] for at in range(len(parts))], seen[best]
+                # Replicas take turns, so a few parts could go to the wrong one round after round.
+                missing *= math.ceil(transport.width() / len(missing))
         finally:
             for _, exchange in sent:
                 if exchange:
