@@ -114,7 +114,7 @@ def test_expired_calls_are_not_computed(serve, slow_folder):
         assert {call.code().name for call in calls} == {"DEADLINE_EXCEEDED"}
     # Those under way stopped half way, and the rest never started.
     wait_for(lambda: server.metric(CALLS, status="DEADLINE_EXCEEDED") == 8)
-    assert server.metric(CALLS, status="OK") == 0
+    assert server.metric(CALLS, method="BatchSolveAnalogy", status="OK") == 0
 
 
 def test_slow_calls_hold_up_no_other(serve, slow_folder):

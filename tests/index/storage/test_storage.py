@@ -44,8 +44,8 @@ def test_damage_to_any_file_is_noticed(version, damage):
 
 def test_a_later_format_is_refused(version):
     manifest = version / "manifest.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 3}))
-    with pytest.raises(InvalidIndexError, match=r"format 3.*upgrade"):
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 4}))
+    with pytest.raises(InvalidIndexError, match=r"format 4.*upgrade"):
         Index.open(version.parent)
 
 
