@@ -22,6 +22,17 @@ for address in sys.argv[1:3]:
     with Client(address, timeout=60) as client:
         print(ascii(client.analogy(*sys.argv[3:], k=1)[0].word))
 """
+MAIN_JOB = """
+import sys
+from nearword import index_builder, testing
+from nearword.client import Client
+index_builder.build(*sys.argv[1:])
+index_builder.add_set(sys.argv[2], "s", ["toad", "car"])
+with testing.serve(sys.argv[2]) as address, Client(address, timeout=60) as client:
+    print(client.info().sets["s"].lines, client.indexes()["default"].sets["s"].known)
+    known, unknown = client.neighbours_many(["frog", "frgo"])
+    print(known[0].word, *unknown.suggestions["frgo"], client.match("a frog", "s")[0].word)
+"""
 
 
 def output(*command):
@@ -71,6 +82,18 @@ def test_the_floors_of_the_full_distribution_install_together():
     pins = uv("pip", "compile", ROOT / "pyproject.toml", "--all-extras", *target, *options).split()
     full = project(ROOT)
     assert_at_floors(chain(full["dependencies"], *full["optional-dependencies"].values()), pins)
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="the oldest versions have no wheels")
+def test_the_full_distribution_at_its_floors_builds_serves_and_answers(tmp_path):
+    uv("venv", "--python", sys.executable, tmp_path / "venv")
+    python = tmp_path / "venv/bin/python"
+    floors = ["--resolution=lowest-direct", "--only-binary=:all:", "-r", ROOT / "pyproject.toml"]
+    uv("pip", "install", "--python", python, *floors)
+    uv("pip", "install", "--python", python, "--no-deps", ROOT)
+    (tmp_path / "vectors.csv").write_text("word,d1,d2\nfrog,1.0,0.0\ntoad,1.0,0.5\ncar,0.0,1.0\n")
+    answer = output(python, "-c", MAIN_JOB, tmp_path / "vectors.csv", tmp_path / "index")
+    assert answer.split() == ["2", "2", "toad", "frog", "toad"]
 
 
 def test_the_full_wheel_holds_every_file_of_the_source(tmp_path):

@@ -1,7 +1,7 @@
 """How methods, options and errors are spelt on the wire, in both directions."""
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any
 
 from google.protobuf.unknown_fields import UnknownFieldSet
@@ -62,6 +62,12 @@ def unpack_options(message: pb.RankingOptions) -> dict[str, Any]:
         value = value.words if field.message_type else value
         found[field.name] = value if isinstance(value, str | int | float) else value[:]
     return found
+
+
+def info_fields(info: Info) -> dict[str, Any]:
+    """The fields of a `GetInfoResponse`. protobuf 4 takes no dict for a message in a map."""
+    sets = {name: pb.SetInfo(**asdict(each)) for name, each in info.sets.items()}
+    return asdict(info) | {"sets": sets}
 
 
 def unpack_info(message: pb.GetInfoResponse) -> Info:

@@ -4,7 +4,6 @@ gRPC, Connect, JSON, OpenAPI and metrics all follow from this table and the .pro
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -124,7 +123,11 @@ def _page_of_words(index: Index, request: pb.ListWordsRequest) -> Fields:
 
 
 def _infos(indexes: Mapping[str, Index], _: Any) -> Fields:
-    return {"indexes": [asdict(index.info()) | {"index": name} for name, index in indexes.items()]}
+    return {
+        "indexes": [
+            wire.info_fields(index.info()) | {"index": name} for name, index in indexes.items()
+        ]
+    }
 
 
 def _ranks(
@@ -160,7 +163,7 @@ def _slow(*_: object) -> int:
 
 
 METHODS: dict[str, RpcMethod] = {
-    "GetInfo": RpcMethod("info", lambda index, _: asdict(index.info()), _slow),
+    "GetInfo": RpcMethod("info", lambda index, _: wire.info_fields(index.info()), _slow),
     "ListIndexes": RpcMethod("indexes", _infos, _slow, of_server=True),
     "CheckWord": RpcMethod("contains", lambda index, r: {"known": index.contains(r.word)}),
     "ListWords": RpcMethod(
