@@ -45,6 +45,11 @@ def group_of(item):
     return "glove" if "glove_folder" in item.fixturenames else item.nodeid.partition("::")[0]
 
 
+def pytest_make_parametrize_id(val, argname):
+    """The workers must agree on every test's name, and an archive's bytes hold the time."""
+    return argname if isinstance(val, bytes) else None
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group_of(item)))
