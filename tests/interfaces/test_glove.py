@@ -84,13 +84,16 @@ def test_recall_holds_on_each_workload(glove, gensim, draw, rng):
         assert np.mean(list(map(recall, found, exact))) >= 0.99
 
 
-def test_the_commonest_words_have_their_best_neighbour(glove_folder):
-    index = Index.open(glove_folder)
-    commonest = index.vocabulary(0, 20_000)
-    best = index.neighbours_many(commonest, 1, exact=True)
-    found = index.neighbours_many(commonest, 1)
-    pairs = zip(commonest, found, best, strict=True)
-    assert [word for word, (a,), (b,) in pairs if a.score < b.score - 1e-6] == []
+def test_the_commonest_words_have_their_best_neighbour(glove_folder, gensim):
+    index, unit = Index.open(glove_folder), gensim.get_normed_vectors()
+    commonest = gensim.index_to_key[:20_000]
+    best = np.full(len(commonest), -1, np.float32)
+    for start in range(0, len(unit), 200):
+        scores = unit[start : start + 200] @ unit[: len(commonest)].T
+        np.fill_diagonal(scores[:, start:], -1)  # a word is not its own neighbour
+        np.maximum(best, scores.max(axis=0), out=best)
+    found = [neighbour.score for (neighbour,) in index.neighbours_many(commonest, 1)]
+    np.testing.assert_allclose(found, best, atol=1e-6, rtol=0)
 
 
 def test_recall_holds_for_analogies_that_mix_common_and_rare_words(glove, gensim, draw, rng):

@@ -22,7 +22,7 @@ from nearword.server.grpc import streams, unary
 from nearword.v1 import nearword_pb2 as pb
 from nearword.v1 import wire
 from nearword.v1.nearword_pb2_grpc import NearwordStub
-from tests.helpers.processes import wait_for
+from tests.helpers.processes import patched, wait_for
 from tests.server.test_dispatcher import dispatcher_of
 
 MIB = 2**20
@@ -76,8 +76,12 @@ def test_countless_empty_items_are_refused_unparsed(server):
             list(channel.stream_stream(f"/{wire.SERVICE}/StreamCalls")(iter([data]), 60))
 
 
-def test_a_stream_that_never_reads_holds_only_its_share(serve, slow_folder):
-    server = serve(slow_folder, "--metrics-address", "127.0.0.1:0")
+def test_a_stream_that_never_reads_holds_only_its_share(serve, slow_folder, tmp_path):
+    # Between turns the server writes, which on this stream would stop it before the last calls.
+    one_turn = "from nearword.server.grpc import streams; streams._TURN_SECONDS = 600"
+    server = serve(
+        slow_folder, "--metrics-address", "127.0.0.1:0", program=patched(tmp_path, one_turn)
+    )
     request = pb.GetVectorsRequest(words=["w1"] * 7800)  # 4 MB of vectors
     call = pb.Call(method="GetVectors", request=request.SerializeToString())
     outbox = queue.SimpleQueue()
