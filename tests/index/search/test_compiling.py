@@ -16,6 +16,8 @@ import pytest
 import nearword.index
 from nearword.cli import main
 from nearword.client import Client
+from nearword.index import Index
+from nearword.index.search.codes import SMALL_VOCABULARY
 from nearword.index.search.kernels import caching
 from nearword.index_builder import build
 from tests.helpers.oracle import sample
@@ -129,7 +131,8 @@ def install(tmp_path):
 @pytest.fixture(scope="module")
 def searched(tmp_path_factory):
     path = tmp_path_factory.mktemp("searched")
-    assert build(sample(22_000, 24), path, stored_lists=0).kind == "approximate"
+    build(sample(SMALL_VOCABULARY + 1, 24), path, exact=True)
+    Index.open(path)  # which leaves the kernels in this process's cache
     return path
 
 
