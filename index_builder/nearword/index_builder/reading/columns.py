@@ -22,6 +22,10 @@ class Kind(Enum):
     NUMBER = auto()
     LIST = auto()
     """A list of numbers in each cell."""
+    BYTES = auto()
+    """Bytes or encoded text, which may be words or a packed vector."""
+    PACKED = auto()
+    """A record or a fixed number of bytes, which may hold a vector in a form that is not read."""
     OTHER = auto()
 
 
@@ -63,11 +67,12 @@ def choose(names: Sequence[str], kinds: Sequence[Kind], report: Report, key: str
         has_ids = word == 1 and kinds[0] in WHOLE_KINDS
         rest = [at for at in free[has_ids:] if at != word and not _numbers_rows(at, names, kinds)]
         stems = {_stem(names[at]) for at in values}
+        doubtful = () if Kind.LIST in kinds else (Kind.BYTES, Kind.PACKED)
         unread = [
             at
             for at in rest
             if names[at] and at not in values and kinds[at] not in NUMBER_KINDS
-            if not values or _stem(names[at]) in stems
+            if not values or _stem(names[at]) in stems or kinds[at] in doubtful
         ]
         values = _by_number(values or [at for at in rest if kinds[at] in NUMBER_KINDS], names)
         _check_values(values, unread, names, kinds, report)
@@ -151,7 +156,7 @@ def _between(first: int, last: int, names: Sequence[str]) -> list[int]:
 def _word(
     free: list[int], names: Sequence[str], kinds: Sequence[Kind], key: str, report: Report
 ) -> int:
-    able = [at for at in free if kinds[at] in (Kind.TEXT, *WHOLE_KINDS)]
+    able = [at for at in free if kinds[at] in (Kind.TEXT, Kind.BYTES, *WHOLE_KINDS)]
     if not any(names) and Kind.LIST not in kinds:
         # With no names to go by, whole numbers after the first column may be values.
         able = [at for at in able if kinds[at] == Kind.TEXT or at == 0]

@@ -31,6 +31,7 @@ _ONE_A_LINE = "JSON Lines has one object a line; load other JSON in Python and p
 _JSON_ENTRY = re.compile(rb'\s*[{,]\s*("(?:[^"\\]|\\.)*")\s*:\s*(\[[^]["{]*\]|null)')
 _NUMBER = r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)"
 _TEXT_VECTOR = rf"(?i)^[\[({{\s]*{_NUMBER}([\s,;]+{_NUMBER})+[\])}}\s]*$"
+_PACKED_TEXT = r"^[\w+/]{128,}=*$|^\[\s*-?\d+\.\d"  # base64, or an array printed in part
 _HOLDS_A_LIST = re.compile(r"list(_view)?<\w+: (half|float|double|decimal|u?int)")
 _FLOATS = pa.list_(pa.float64())
 # Spark's vector. Type 0 is sparse; type 1 is dense, and has values alone.
@@ -185,6 +186,8 @@ def _json_types(text: bytes, report: Report) -> dict[str, Any]:
             fields[name] = _FLOATS
         elif types == {dict} and all({"type", "values"} <= value.keys() for value in values):
             fields[name] = _SPARK
+        elif types == {dict}:
+            fields[name] = pa.struct([])
         elif types == {str, int}:
             raise report.refusal(f"{quote(name)} is text in some lines and a number in others")
         else:
@@ -256,10 +259,18 @@ def _kind(column: Any, name: str) -> Kind:
         return Kind.WHOLE if is_id else Kind.NUMBER
     if _is_text(cells):
         vectors = pc.match_substring_regex(cells, _TEXT_VECTOR).true_count
-        return Kind.LIST if 2 * vectors > len(cells) else Kind.TEXT
-    if column.type == pa.uuid() or kind in (pa.binary(), pa.large_binary()):
+        if 2 * vectors > len(cells):
+            return Kind.LIST
+        packed = pc.match_substring_regex(cells, _PACKED_TEXT).true_count
+        return Kind.BYTES if 2 * packed > len(cells) else Kind.TEXT
+    if column.type == pa.uuid():
         return Kind.TEXT
-    return Kind.LIST if _HOLDS_A_LIST.search(str(kind)) else Kind.OTHER
+    if kind in (pa.binary(), pa.large_binary()):
+        return Kind.BYTES
+    if _HOLDS_A_LIST.search(str(kind)):
+        return Kind.LIST
+    is_packed = pa.types.is_struct(kind) or pa.types.is_fixed_size_binary(kind)
+    return Kind.PACKED if is_packed else Kind.OTHER
 
 
 def _split(text: Any) -> Any:
