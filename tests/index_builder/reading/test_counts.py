@@ -63,6 +63,13 @@ def test_thousands(tmp_path, header, row, mark):
         ("31 500\n7 20\n", {"31": 500, "7": 20}),
         ("count,id\n500,31\n20,7\n", {"31": 500, "7": 20}),
         ("word 9\ncount 5\n", {"word": 9, "count": 5}),
+        ('"Heroes"\t9\n""\t5\nup\t4\nit\t3\n', {'"Heroes"': 9, '""': 5, "up": 4, "it": 3}),
+        ('"12"" pan"\t9\nup\t4\nit\t3\n', {'12" pan': 9, "up": 4, "it": 3}),
+        ('"word"\t"n"\n"up"\t4\n"it"\t3\n', {"up": 4, "it": 3}),
+        ("Fly, The 90\nOmen, The 7\nUp 3\n", {"Fly, The": 90, "Omen, The": 7, "Up": 3}),
+        ("word count\nnew york 30\nold york 4\n", {"new york": 30, "old york": 4}),
+        ("the 9000\napollo 11 250\nowl 3\n", {"the": 9000, "apollo 11": 250, "owl": 3}),
+        ("the,9000\n1,500,250\nowl,3\n", {"the": 9000, "1,500": 250, "owl": 3}),
     ],
 )
 def test_unusual_words_and_counts(tmp_path, text, expected):

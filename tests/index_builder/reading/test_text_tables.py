@@ -202,3 +202,10 @@ def test_a_numbered_column_that_cannot_be_read_is_not_left_out():
     content = "word,d1,d2,d3\ncat,0.5,−1.5,0.1\ndog,0.2,−0.5,0.3\n".encode()
     with pytest.raises(InputFileError, match="'d2' may be the vector or a part"):
         read(content)
+
+
+@pytest.mark.parametrize(("delimiter", "header"), [("\t", True), ("\t", False), (" ", False)])
+def test_quotes_and_two_values_from_pandas(delimiter, header):
+    words, vectors = ["the", '"', "of", '12"', "and"], [[at + 0.5, -1.5] for at in range(5)]
+    content = pandas.DataFrame(vectors, words).to_csv(sep=delimiter, header=header)
+    assert read(content.encode()) == (words, vectors)

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 import safetensors.numpy
 
@@ -143,3 +144,35 @@ def test_stray_spaces_and_last_blank_lines_are_no_part_of_the_list():
     with open("vocab.txt", "a") as file:
         file.write("\n  \n")
     check(**arguments)
+
+
+@pytest.mark.parametrize(
+    "words", [['12" pan', '"', "fig", "##,"], ["Fly, The", "Omen, The", "Mask, The", "Up"]]
+)
+@pytest.mark.parametrize(("name", "others"), [("list.csv", {}), ("list.tsv", {"count": 7})])
+def test_a_list_from_pandas(words, name, others):
+    np.save("matrix.npy", MATRIX)
+    frame = pandas.DataFrame({"word": words, **others})
+    frame.to_csv(name, sep="\t" if others else ",", index=False)
+    check("matrix.npy", words, words=name, word_column="word")
+
+
+def test_a_comma_that_ends_a_word_is_kept():
+    words = ["##,", "a", "b", "c"]
+    check(**listed("", "{word}", words=words), expected=words)
+
+
+@pytest.mark.parametrize("header", ["", "4 2\n"])
+@pytest.mark.parametrize("first", [[3, 2], [1, 0], [7, 3]])
+def test_two_whole_numbers_may_be_a_row(header, first):
+    matrix = [first, [0.5, 1.5], [2, 1], [3, 5]]
+    Path("matrix").write_text(header + "".join(f"{x} {y}\n" for x, y in matrix))
+    Path("words").write_text("\n".join(WORDS))
+    for limit in (2, 4):
+        build("matrix", "index", words="words", limit=limit, exact=True)
+        np.testing.assert_allclose(Index.open("index").vectors(WORDS[:limit]), matrix[:limit], 1e-6)
+
+
+def test_an_empty_list_is_not_taken_for_padding():
+    with pytest.raises(InputFileError, match="lists no words"):
+        check(**listed("", "", words=[]))

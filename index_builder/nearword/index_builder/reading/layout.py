@@ -11,12 +11,11 @@ from nearword.index_builder.reading.report import MAX_LINE_BYTES, Report
 
 _SAMPLE_LINES = 60
 _SAMPLE_BYTES = 2**16
-_COUNT_HEADER = re.compile(r"(?!0,1\s*$)\s*(\d{1,18})[ \t,;]+(\d{1,18})[\s,;]*", re.A)
+_COUNT_HEADER = re.compile(r"(?!\s*0\W1\s*$)\s*(\d{1,18})[ \t,;]+(\d{1,18})[\s,;]*", re.A)
 _FLORET_HEADER = re.compile(r"(\d+ ){6}< >\s*")
 _SPARSE_ROW = re.compile(r"\s\d+:[-+.\deE]+\s*$")
 _LABELS = {*columns.WORD_NAMES, *columns.ROW_NUMBER_NAMES} - {""}
 _ID = re.compile(r"\d*(\.0+)?|\d(\.\d+)?[eE]\+\d+", re.A)
-_QUOTED_CELL = re.compile(r'(^|\t)"[^\t]*"')
 SPACE_IN_LIST = r"(\d[,;]) +"
 _DELIMITERS = (*table.DELIMITERS, None, "|", ":")
 LINE_TOO_LONG = f"the line is longer than {MAX_LINE_BYTES:,} bytes; this is no vector file"
@@ -67,8 +66,8 @@ def detect(head: bytes, report: Report) -> Layout:
     if delimiter or not stated:
         _, names, _, rows = table.of(rows, delimiter, report, _LABELS.__contains__)
     body, skipped = [lines[row.line] for row in rows], rows[0].line - 1
-    quoted = delimiter in (",", ";") or bool(delimiter and any(names))
-    quoted |= not stated and len(body) > 1 and all(map(_QUOTED_CELL.search, body))
+    quoted = bool(delimiter and any(names)) or delimiter in (",", ";")
+    quoted |= not stated and table.is_quoted(body, delimiter)
     sample = [_cells(line, delimiter, usual, quoted) for line in body]
     width = statistics.mode(map(len, sample)) if delimiter else usual + 1
     width = len(names) if any(names) else width
@@ -123,6 +122,11 @@ def _count_header(lines: dict[int, str], report: Report) -> tuple[int | None, in
     """The rows and the dimension that word2vec's header states, and its line; else None, 0, 0."""
     for number, line in lines.items():
         if match := _COUNT_HEADER.fullmatch(line):
+            if report.listed is not None and (int(match[1]), int(match[2])) != (report.listed, 2):
+                # In a bare matrix of two columns, it is a row unless it gives that very shape.
+                below = next((text for at, text in lines.items() if at > number), line)
+                if len(table.numbers(below)) == 2:
+                    break
             report.check_dimension(int(match[2]), number)
             if titles := [at for at in lines if at < number]:
                 report.note("title lines above the data, skipped", *titles)

@@ -10,7 +10,7 @@ import sys
 import tarfile
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -71,6 +71,8 @@ def lines(data: bytes, report: Report) -> list[str]:
     """The lines of a `content`. Broken bytes are escaped, as they are in an index's words."""
     if b"\0" in data:
         raise report.refusal("it holds NUL bytes, so it is binary or UTF-16; see --encoding")
+    with suppress(UnicodeDecodeError):
+        return [line.decode() for line in data.splitlines()]
     decoder = encodings.Decoder(report)
     found = [decoder.text(line, number) for number, line in enumerate(data.splitlines(), 1)]
     decoder.finish()

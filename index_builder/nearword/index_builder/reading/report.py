@@ -63,6 +63,8 @@ class Report:
     options: Options = Options()
     rows: int | None = None
     """How many rows the source holds, if that is known before they are read."""
+    listed: int | None = None
+    """How many rows the list of words accounts for, if the source is a bare matrix."""
     in_archive: bool = False
     _notes: dict[str, list[int]] = field(default_factory=dict)
 

@@ -16,6 +16,8 @@ _NUMBER = re.compile(
     r"[-+]?(?:(?:\d+(?:\.\d*|,\d+)?|[.,]\d+)(?:e[-+]?\d+)?|nan|inf|infinity)", re.I | re.A
 )
 _WHOLE = re.compile(r"[-+]?\d+", re.A)
+_BETWEEN_SPACES = re.compile(r"\S+", re.A)
+_QUOTED_CELL = re.compile(r'(?:^|\t)"(?:[^"]|"")+"(?!\S)')
 _SAMPLE_ROWS = 1000
 
 
@@ -131,6 +133,20 @@ def _is_title(cells: list[str], below: list[Kind], delimiter: str | None) -> boo
     )
 
 
+def is_quoted(lines: Sequence[str], delimiter: str | None) -> bool:
+    """Whether quotes are CSV's. Between tabs or spaces they are text, unless a CSV writer shows.
+
+    Such a writer quotes every row, or else only whole cells, in which it doubles the quotes.
+    """
+    if delimiter in (",", ";"):
+        return True
+    quoting = [line for line in lines if '"' in line]
+    if len(quoting) == sum(map(bool, lines)) > 1:
+        return all(map(_QUOTED_CELL.search, quoting))
+    is_doubled = any('""' in line for line in quoting)
+    return is_doubled and not any('"' in _QUOTED_CELL.sub("", line) for line in quoting)
+
+
 def opens_a_quote(line: str) -> bool:
     return bool(re.search(r'(^|[,;\t])"[^"]*$', line)) and line.count('"') % 2 == 1
 
@@ -138,7 +154,7 @@ def opens_a_quote(line: str) -> bool:
 def split(line: str, delimiter: str | None, quoted: bool = True) -> list[str]:
     """The cells, less any empty ones at the end. No delimiter means runs of spaces and tabs."""
     if delimiter is None:
-        return re.findall(r"\S+", line, re.A)
+        return _BETWEEN_SPACES.findall(line)
     line = line.rstrip(padding(delimiter))
     if quoted and '"' in line:
         try:

@@ -21,9 +21,11 @@ def paired(
 ) -> Generator[Chunk]:
     """The chunks, which must have no words, with those of the list at `path`."""
     words, first = _read(path, None if column is None else str(column), report)
+    if not words:
+        raise report.refusal(f"{path} lists no words")
     limit, end = report.options.limit, 0
     stop = limit and limit + first
-    report.options = replace(report.options, limit=stop)
+    report.options, report.listed = replace(report.options, limit=stop), first + len(words)
     with closing(chunks):
         for chunk in chunks:
             if chunk.words:
@@ -73,26 +75,32 @@ def _read(path: Path, column: str | None, source: Report) -> tuple[list[bytes], 
             if ".json" in path.suffixes:
                 raise report.refusal(f"it is not valid JSON ({error})") from None
     words = [line.rstrip(" ") or line for line in opening.lines(text.rstrip(b"\r\n "), report)]
-    if table.delimiter_of(words) or 2 * sum(map(bool, map(_NUMBERED.fullmatch, words))) > len(
-        words
-    ):
+    is_headed = words[:1] in ([column], [f'"{column}"'])  # by a single name, so there is one column
+    if not is_headed and (is_table(words) or column not in (None, "1")):
         words = _from_table(words, column, report)
     else:
-        if ".csv" in path.suffixes:  # of one column, which may be quoted
-            words = [",".join(table.split(line, ",")) or line for line in words]
-        if words[:1] == [column]:
-            del words[0]
-        elif column not in (None, "1"):
-            words = _from_table(words, column, report)
+        words = words[is_headed:]
+        if ".csv" in path.suffixes:
+            words = [_unquoted(line) for line in words]
     report.log()
     return [word.encode() for word in words], 0
 
 
+def is_table(lines: list[str]) -> bool:
+    """Whether a list's lines would be read as a table, and not each as a word."""
+    numbered = sum(bool(_NUMBERED.fullmatch(line)) for line in lines if " " in line)
+    return bool(table.delimiter_of(lines)) or 2 * numbered > len(lines)
+
+
+def _unquoted(line: str) -> str:
+    cell = re.fullmatch(r'"((?:[^"]|"")+)"', line)
+    return cell[1].replace('""', '"') if cell else line
+
+
 def _from_table(lines: list[str], column: str | None, report: Report) -> list[str]:
     known = _LABEL_NAMES if column is None or column.isdigit() else (column.lower(),)
-    # Between tabs, as SentencePiece and the embedding projector write them, quotes are text.
-    tabs = table.delimiter_of(lines) == "\t"
-    quoted = not tabs or all('"' in line for line in lines)
+    delimiter = table.delimiter_of(lines)
+    tabs, quoted = delimiter == "\t", table.is_quoted(lines, delimiter)
     _, names, _, rows = table.read(lines, report, known.__contains__, quoted=quoted)
     if column is None:
         found = [at for at, name in enumerate(names) if name.lower() in known]
