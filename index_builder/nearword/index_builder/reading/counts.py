@@ -15,7 +15,6 @@ from nearword.index_builder.reading.columns import NUMBER_KINDS, WORD_NAMES, Kin
 from nearword.index_builder.reading.report import Options, Report
 
 _COUNT_NAMES = ("count", "counts", "freq", "frequency", "freqcount")
-_SAMPLE_ROWS = 1000
 _NUMBER = re.compile(r"\d+(?:\.\d*)?(?:[eE][+-]?\d+)?", re.A)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.'’ \xa0\u202f])\d{3}(?:\1\d{3})*", re.A)
 
@@ -45,11 +44,11 @@ def _entries(lines: list[str], report: Report) -> Iterator[tuple[int, str, str]]
     """Each row's line, word and count. The count is empty if the row does not fit the table."""
     # Unless 1,052,000 is seen to be a number, its row passes for a header.
     plain = partial(_THOUSANDS.sub, "1000")
-    mark = _delimiter(lines[:_SAMPLE_ROWS])
+    mark = _delimiter(lines[: table.SAMPLE_ROWS])
     quoted = table.is_quoted(lines, mark)
     split = (table.split(line, mark, quoted) for line in lines)
     rows = ((at, cells) for at, cells in enumerate(split, 1) if cells)
-    head = list(islice(rows, _SAMPLE_ROWS))
+    head = list(islice(rows, table.SAMPLE_ROWS))
     top = [table.Row(line, list(map(plain, cells))) for line, cells in head]
     _, names, kinds, body = table.of(top, mark, report, (WORD_NAMES + _COUNT_NAMES).__contains__)
     free = list(range(len(names) > 2 and kinds[0] == Kind.ROW_NUMBER, len(names)))
@@ -59,7 +58,7 @@ def _entries(lines: list[str], report: Report) -> Iterator[tuple[int, str, str]]
     counts = counts or [at for at in numbers if at not in words]
     if len(free) <= 2 and len(counts) != 1:
         # Of two numbers the count is the second, unless it is indented as `uniq -c` does it.
-        is_indented = not mark and any(line.startswith(" ") for line in lines[:_SAMPLE_ROWS])
+        is_indented = not mark and any(line.startswith(" ") for line in lines[: table.SAMPLE_ROWS])
         counts = free[:1] if is_indented else free[-1:]
     words = words or [at for at in free if at not in counts + numbers] or free[:-1]
     # A word may hold the delimiter if the count, at one end, is the only other thing on its line.

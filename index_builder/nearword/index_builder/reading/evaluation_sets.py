@@ -12,7 +12,6 @@ from nearword.index_builder.reading.report import Options, Report
 
 MAX_BYTES = 64 * 2**20
 
-_SAMPLE_ROWS = 1000
 _ITEM_NAME = re.compile(r"(word|w|term|sentence|text)[ _]?[1-4ab]|target", re.I)
 _SECTION_NAME = re.compile(r"type|category|section|relation", re.I)
 _MEAN_NAME = re.compile(r"(?<![a-z])(mean|average|avg)(?![a-z])", re.I)
@@ -93,7 +92,7 @@ def _choose(names: list[str], kinds: list[Kind], rows: list[table.Row]) -> list[
     if len(free) > 3 and kinds[0] == Kind.ROW_NUMBER:
         free = free[1:]
     # One rating in words, such as n/a, is a fault of its row, and makes no column of words.
-    sample = [row.cells for row in rows[:_SAMPLE_ROWS]]
+    sample = [row.cells for row in rows[: table.SAMPLE_ROWS]]
     filled = {at: [cells[at] for cells in sample if any(cells[at : at + 1])] for at in free}
     numeric = [at for at, c in filled.items() if 2 * sum(map(table.is_number, c)) > len(c)]
     words = [at for at in free if _ITEM_NAME.fullmatch(names[at])]

@@ -18,7 +18,7 @@ _NUMBER = re.compile(
 _WHOLE = re.compile(r"[-+]?\d+", re.A)
 _BETWEEN_SPACES = re.compile(r"\S+", re.A)
 _QUOTED_CELL = re.compile(r'(?:^|\t)"(?:[^"]|"")+"(?!\S)')
-_SAMPLE_ROWS = 1000
+SAMPLE_ROWS = 1000
 
 
 class Row(NamedTuple):
@@ -36,25 +36,9 @@ class Table(NamedTuple):
     rows: list[Row]
 
 
-def read(
-    lines: Sequence[str],
-    report: Report,
-    is_name: Callable[[str], object],
-    least: int = 2,
-    quoted: bool = True,
-) -> Table:
-    """The table of at least `least` columns in a file's lines. Blank lines are no rows.
-
-    `is_name` knows the names, in lower case, of the columns that the caller needs.
-    """
-    delimiter = delimiter_of(lines, least)
-    rows = (Row(at, split(line, delimiter, quoted)) for at, line in enumerate(lines, 1))
-    return of([row for row in rows if row.cells], delimiter, report, is_name)
-
-
 def delimiter_of(lines: Sequence[str], least: int = 2) -> str | None:
     """The first delimiter that cuts most lines into at least `least` cells."""
-    sample = [line for line in lines[:_SAMPLE_ROWS] if line.strip()]
+    sample = [line for line in lines[:SAMPLE_ROWS] if line.strip()]
     for mark in DELIMITERS:
         if 2 * sum(line.count(mark) >= least - 1 for line in sample) > len(sample):
             return mark
@@ -64,9 +48,12 @@ def delimiter_of(lines: Sequence[str], least: int = 2) -> str | None:
 def of(
     rows: list[Row], delimiter: str | None, report: Report, is_name: Callable[[str], object]
 ) -> Table:
-    """The table in rows of cells, above which may stand a header and titles."""
+    """The table in rows of cells, above which may stand a header and titles.
+
+    `is_name` knows the names, in lower case, of the columns that the caller needs.
+    """
     names: list[str] = []
-    sample = [row.cells for row in rows[:_SAMPLE_ROWS]]
+    sample = [row.cells for row in rows[:SAMPLE_ROWS]]
     widths = Counter(map(len, sample))
     width = max(widths, key=lambda cells: cells * widths[cells], default=0)
     # Titles and the header are at the top, so the lower half shows what a row is like.
@@ -83,7 +70,7 @@ def of(
         report.note("title lines above the data, skipped", line)
         start += 1
     names = names or [""] * width
-    sample = [row.cells for row in rows[start : start + _SAMPLE_ROWS]]
+    sample = [row.cells for row in rows[start : start + SAMPLE_ROWS]]
     # Rows of another width may be faults, which say nothing about the columns.
     sample = [cells for cells in sample if len(cells) == len(names)] or sample
     return Table(delimiter, names, kinds(sample, len(names)), rows[start:])

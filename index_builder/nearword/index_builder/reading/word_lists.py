@@ -101,7 +101,9 @@ def _from_table(lines: list[str], column: str | None, report: Report) -> list[st
     known = _LABEL_NAMES if column is None or column.isdigit() else (column.lower(),)
     delimiter = table.delimiter_of(lines)
     tabs, quoted = delimiter == "\t", table.is_quoted(lines, delimiter)
-    _, names, _, rows = table.read(lines, report, known.__contains__, quoted=quoted)
+    split = (table.Row(at, table.split(x, delimiter, quoted)) for at, x in enumerate(lines, 1))
+    rows = [row for row in split if row.cells]
+    _, names, _, rows = table.of(rows, delimiter, report, known.__contains__)
     if column is None:
         found = [at for at, name in enumerate(names) if name.lower() in known]
     else:
