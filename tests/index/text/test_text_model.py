@@ -171,6 +171,15 @@ def test_a_repeated_phrase_is_looked_up_once(tmp_path, monkeypatch):
     assert len(asked) < 20
 
 
+@pytest.mark.parametrize("gap", ["'", "-", "_", ",", ".", "🥝"])
+def test_a_word_that_is_repeated_without_spaces_is_looked_up_once(small, monkeypatch, gap):
+    find, asked = Vocabulary.find, []
+    monkeypatch.setattr(Vocabulary, "find", lambda *given: asked.append(1) or find(*given))
+    tokens = small.tokens(f"cat{gap}" * 5000)
+    assert [token.stored for token in tokens].count("cat") == 5000
+    assert len(asked) < 50
+
+
 @pytest.mark.parametrize("gap", ["'", "-", ",", "🥝", " "])
 def test_a_long_text_can_be_cancelled_throughout(small, gap):
     checks = []

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, pairwise
 from typing import NamedTuple, TypeVar
 from zlib import crc32
@@ -139,18 +139,16 @@ class Tokeniser:
         elif (bare := piece.rstrip(STOPS)).isalnum():
             words = (self._word(bare, ends_phrase=True),)
         else:
-            words = tuple(self._split_at_emoji(straightened(piece)))
+            words = tuple(_read_each(self._emoji_or_words, _EMOJI.split(straightened(piece))))
         if len(piece) <= _CACHED_LENGTH and len(words) <= 4:
             _keep(self._known_pieces, piece, words)
         return words
 
-    def _split_at_emoji(self, piece: str) -> Iterator[_Word]:
-        """The words of a piece of text that has no spaces, but may have punctuation."""
-        for at, part in enumerate(_EMOJI.split(piece)):
-            if at % 2:
-                yield from self._emoji(part) or [_BREAK]
-            elif part:
-                yield from self._split_at_tail(part)
+    def _emoji_or_words(self, part: str) -> Iterable[_Word]:
+        """A part is one emoji, or else has no emoji and no spaces, but may have punctuation."""
+        if _EMOJI.match(part):
+            return self._emoji(part) or [_BREAK]
+        return self._split_at_tail(part) if part else ()
 
     def _emoji(self, text: str) -> list[_Word]:
         """The emoji if it is known, or else its known pictographs, without skin tones."""
@@ -180,16 +178,27 @@ class Tokeniser:
         if not spans:
             yield _BREAK
             return
-        whole = self._known_span(piece, spans[0][0], spans[-1][1])
-        for start, end in [whole] if whole else spans:
-            if not whole:
-                start, end = self._known_span(piece, start, end) or (start, end)
-            words = self._split_word(piece[start:end])
-            if start > 0:
-                words[0] = words[0]._replace(key=b"")
-            if end < len(piece):
-                words[-1] = words[-1]._replace(crc=0)
-            yield from words
+        if whole := self._known_span(piece, spans[0][0], spans[-1][1]):
+            yield from self._split_span(piece, *whole)
+            return
+        # Past the first word, only the punctuation after a word bears on how it is read.
+        starts = [start for start, _ in spans[1:]] + [len(piece)]
+        yield from self._split_lone(piece[: starts[0]])
+        rest = [piece[start:stop] for start, stop in pairwise(starts)]
+        yield from _read_each(lambda part: self._split_lone(" " + part), rest)
+
+    def _split_lone(self, piece: str) -> list[_Word]:
+        """The words of a piece that has one span."""
+        (span,) = _spans(piece)
+        return self._split_span(piece, *self._known_span(piece, *span) or span)
+
+    def _split_span(self, piece: str, start: int, end: int) -> list[_Word]:
+        words = self._split_word(piece[start:end])
+        if start > 0:
+            words[0] = words[0]._replace(key=b"")
+        if end < len(piece):
+            words[-1] = words[-1]._replace(crc=0)
+        return words
 
     def _known_span(self, piece: str, start: int, end: int) -> tuple[int, int] | None:
         """The span if it is known, with any sign that belongs to it: c++, #tag, u.s., .net."""
@@ -215,7 +224,7 @@ class Tokeniser:
                 return [word]
             return [*self._split_word(stem, endings - 1), last]
         if len(parts := JOINER.split(text)) > 1:
-            return list(chain.from_iterable(map(self._split_word, parts)))
+            return list(_read_each(self._split_word, parts))
         return self._split_at_apostrophes(text)
 
     def _ending(self, text: str) -> _Word:
@@ -306,6 +315,15 @@ class Tokeniser:
 
 def _spans(piece: str) -> list[tuple[int, int]]:
     return [match.span() for match in WORD.finditer(piece)]
+
+
+def _read_each(read: Callable[[str], Iterable[_Word]], parts: list[str]) -> Iterator[_Word]:
+    """The words of each part. A part that comes again is not read again."""
+    seen: dict[str, tuple[_Word, ...]] = {}
+    for part in parts:
+        if (words := seen.get(part)) is None:
+            _keep(seen, part, words := tuple(read(part)))
+        yield from words
 
 
 def _variants(word: str) -> Iterator[str]:
