@@ -1,25 +1,22 @@
 """From the words of a query to rows and vectors: stored if the index has them, else composed."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from nearword import arguments
 from nearword.errors import InvalidQueryError, NearwordError, UnknownWordError
-from nearword.index import cancellation
 from nearword.index.arrays import Floats, Rows, norms
 from nearword.index.search.table import ExtendedTable, Table
 from nearword.index.storage.vocabulary import Vocabulary
-from nearword.index.text.subwords import Subwords
+from nearword.index.text.subwords import Subwords, in_steps
 
 Found = list[int] | Rows
 """A row for each word: a list if they are few, since that is quicker."""
 
 # Fewer words are found one by one in less time than it takes to make an array.
 _FEWEST_FOR_ARRAY = 16
-# Composed between checks for cancellation: some thousands of words, or a few very long ones.
-_CHARACTERS_PER_STEP = 2**15
 
 
 class Resolver:
@@ -115,7 +112,7 @@ class Resolver:
         if self._subwords is None:
             return {}, self._stored
         distinct = list(dict.fromkeys(strings))
-        vectors = np.concatenate(list(map(self._subwords.vectors, _steps(distinct))))
+        vectors = in_steps(self._subwords, distinct)
         lengths = norms(vectors)
         has_vector = (lengths > 0) & (lengths < np.inf)
         vectors /= np.where(has_vector, lengths, 1)[:, None]
@@ -128,14 +125,3 @@ class Resolver:
 
 def _missing(rows: list[int]) -> list[int]:
     return [at for at, row in enumerate(rows) if row < 0]
-
-
-def _steps(strings: list[str]) -> Iterator[list[str]]:
-    start = characters = 0
-    for at, string in enumerate(strings):
-        if characters >= _CHARACTERS_PER_STEP:
-            yield strings[start:at]
-            cancellation.checkpoint()
-            start, characters = at, 0
-        characters += len(string)
-    yield strings[start:]

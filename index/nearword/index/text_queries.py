@@ -16,7 +16,7 @@ from nearword.index.search.ranker import Ranker
 from nearword.index.search.selection import Selection
 from nearword.index.storage.vocabulary import Vocabulary
 from nearword.index.storage.word_sets import WordSets
-from nearword.index.text.composed import Texts
+from nearword.index.text.composed import ComposedText, Texts
 from nearword.results import Lookup, Neighbour
 
 T = TypeVar("T")
@@ -55,18 +55,25 @@ class TextQueries(ABC):
     def tokens(self, text: str) -> list[Lookup]:
         """How a text is read: each word or phrase, stored or not.
 
+        With a static model these are its tokens. One that is part of a word is not stored, and
+        none gets suggestions.
+
         >>> [token.stored for token in words.tokens("The King, a man.")]
         [None, 'king', None, 'man']
         """
-        return self._lookups(self._text.read(arguments.text(text)))
+        tokens = self._text.read(arguments.text(text))
+        # A piece of a word is no misspelling, and the keys of a user's titles correct none.
+        return self._lookups(tokens, suggest=not isinstance(self._text, ComposedText))
 
     def embed(self, texts: Iterable[str]) -> NDArray[np.float32]:
         """One unit vector for each text, for comparing texts with texts, but not with words.
 
         It is the sum of the words' vectors, whitened and weighted as docs/text.md describes. Each
-        unknown word adds a fixed direction of its own.
+        unknown word adds the vector that fastText's subwords give it, or else a fixed direction of
+        its own. With a static model, or after `build --vocabulary`, it is instead the model's own
+        vector for the whole text, which can be compared with the stored rows too.
 
-        Raises `UnknownWordError` if a text has no known word.
+        Raises `UnknownWordError` if no word or token of a text has a vector.
 
         >>> words.embed(["a king", "an apple"]).shape
         (2, 3)
@@ -103,7 +110,11 @@ class TextQueries(ABC):
     ) -> list[Neighbour]:
         """Rank by cosine with the frequency-weighted sum of a text's u(w), leaving its words out.
 
-        Raises `UnknownWordError` if the text has no known word, or a word of a filter is unknown.
+        With a static model it ranks by the text's `embed` vector. So it does after
+        `build --vocabulary`, and then leaves nothing out.
+
+        Raises `UnknownWordError` if no word or token of the text has a vector, or a word of `among`
+        is unknown.
 
         >>> words.search_text("the king and the woman", k=1)[0].word
         'queen'
@@ -199,8 +210,10 @@ class TextQueries(ABC):
             raise self._vocabulary.unknown(unknown, [-1] * len(unknown))
         return rows
 
-    def _lookups(self, found: list[tuple[str, int]], among: Rows | None = None) -> list[Lookup]:
-        unknown = list(dict.fromkeys(word for word, row in found if row < 0))
+    def _lookups(
+        self, found: list[tuple[str, int]], among: Rows | None = None, suggest: bool = True
+    ) -> list[Lookup]:
+        unknown = list(dict.fromkeys(word for word, row in found if row < 0)) if suggest else []
         close = {
             w: self._vocabulary.close_to(w, among) for w in unknown[:_LOOKUPS_WITH_SUGGESTIONS]
         }

@@ -221,9 +221,38 @@ def test_refusals(damage, cause):
         opened()
 
 
-def test_a_long_batch_can_be_cancelled_part_of_the_way():
+def test_an_ideograph_is_a_word_without_spaces_around_it():
     saved()
-    index, checks = opened(), []
+    index = opened()
+    assert index.tokens("厨房dog")[0].stored == "厨房"
+    ranked = {found.word for found in index.search_text("厨dog", k=index.info().size)}
+    assert set(index.vocabulary()) - ranked == {"厨", "dog"}
+
+
+def test_a_piece_of_a_word_gets_no_suggestions():
+    saved()
+    index = opened()
+    assert index.lookup(["kettl"])[0].suggestions[0] == "kettle"
+    tokens = index.tokens("kettles reding")
+    assert tokens[0].stored is None
+    assert not any(token.suggestions for token in tokens)
+
+
+@pytest.mark.parametrize(
+    ("kind", "texts"),
+    [
+        ("static", ["dog " * 100_000] * 4),
+        ("static", ["☃"] * 100),  # each is read again, for its error
+        ("fasttext", ["dog " * 100_000] * 4),
+    ],
+)
+def test_a_long_batch_can_be_cancelled_part_of_the_way(kind, texts):
+    saved()
+    if kind == "static":
+        index = opened()
+    else:
+        index = opened(datapath("lee_fasttext_new.bin"), vocabulary=write("titles.txt", "dog"))
+    checks = []
 
     def check():
         checks.append(None)
@@ -231,7 +260,7 @@ def test_a_long_batch_can_be_cancelled_part_of_the_way():
             raise TimeoutError
 
     with cancellation.supervised(check), pytest.raises(TimeoutError):
-        index.embed(["dog " * 100_000] * 4)
+        index.embed(texts)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -300,6 +329,10 @@ def test_a_vocabulary_with_fasttext():
     scores = {title: model.similarity("red kettel", title) for title in titles}
     assert dict(index.search_text("red kettel")) == pytest.approx(scores, abs=1e-3)
     assert dict(index.neighbours("red kettel")) == pytest.approx(scores, abs=1e-3)
+    assert dict(index.search_text(" red kettel\n")) == pytest.approx(scores, abs=1e-3)
+    assert index.embed([]).shape == (0, model.vector_size)
+    with pytest.raises(UnknownWordError):
+        index.search_text("  ")
 
 
 def test_a_vocabulary_is_extended_and_rebuilt():

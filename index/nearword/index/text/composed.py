@@ -1,12 +1,12 @@
 """Vectors for texts that the index's own model reads whole, and the choice of who reads them."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
+import regex
 
 from nearword.arguments import MAX_WORD_BYTES
-from nearword.index import storage
+from nearword.index import cancellation, storage
 from nearword.index.arrays import Array, Floats, normalised
 from nearword.index.storage.vocabulary import Vocabulary
 from nearword.index.text import subwords
@@ -17,8 +17,11 @@ OWN_VOCABULARY = "own_vocabulary"
 """A setting of the subwords: the rows are the user's titles or keys, and not words of a text."""
 
 _LONGEST = MAX_WORD_BYTES // 4  # in characters: a longer word might be refused when looked up
-_WORD = re.compile(r"\w+")
-_WITHIN_A_WORD = re.compile(r"(?<=\w)\w")
+# Chinese has no spaces, so a word may start or end at any ideograph.
+_LETTER = r"[^\W\p{Ideographic}]"
+_WORD = regex.compile(rf"{_LETTER}+|\p{{Ideographic}}")
+_RUN = regex.compile(r"\w+")
+_WITHIN_A_WORD = regex.compile(rf"(?<={_LETTER}){_LETTER}")
 
 
 class ComposedText:
@@ -37,6 +40,7 @@ class ComposedText:
         """Each token as it stands in the text, and its row if it is a whole, stored word, or -1."""
         if not isinstance(self._model, StaticModel):
             return [(word, -1) for word in text.split()]
+        cancellation.checkpoint()
         tokens = []
         for start, stop in self._model.spans(text):
             if token := text[start:stop].strip():
@@ -53,9 +57,8 @@ class ComposedText:
     def query(self, text: str) -> tuple[list[int], Floats | None]:
         """The rows of a text's words, and its unit vector if it has one."""
         (vector,), (is_found,) = self.embed((text,))
-        words = (
-            [w for w in set(_WORD.findall(text)) if len(w) <= _LONGEST] if self._has_words else []
-        )
+        spelled = {*_RUN.findall(text), *_WORD.findall(text)} if self._has_words else set()
+        words = [word for word in spelled if len(word) <= _LONGEST]
         rows = set(self._vocabulary.find_many(words).tolist()) - {-1} if words else set()
         return sorted(rows), vector if is_found else None
 
@@ -64,7 +67,8 @@ class ComposedText:
         if isinstance(self._model, StaticModel):
             vectors = self._model.units(texts)
         else:
-            vectors = normalised(self._model.vectors(texts))
+            # fastText would take spaces around a text for letters, and give a blank a vector.
+            vectors = normalised(subwords.in_steps(self._model, [text.strip() for text in texts]))
         found = vectors[:, 0].astype(bool)  # nearly always enough to tell, and much quicker
         if np.count_nonzero(found) < len(found):
             found[:] = vectors.any(axis=1)

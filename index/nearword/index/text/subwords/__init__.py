@@ -1,10 +1,15 @@
 """Subwords: a table of vectors, and a rule that cuts any string into its rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from nearword.index import storage
+import numpy as np
+
+from nearword.index import cancellation, storage
 from nearword.index.arrays import Floats
+
+# Composed between checks for cancellation: some thousands of words, or a few very long ones.
+_CHARACTERS_PER_STEP = 2**15
 
 
 class Subwords(Protocol):
@@ -25,3 +30,19 @@ def read(version: storage.Version) -> Subwords | None:
     from nearword.index.text.subwords.static import StaticModel
 
     return StaticModel(version)
+
+
+def in_steps(model: Subwords, strings: list[str]) -> Floats:
+    """The model's `vectors`, which a deadline can stop part of the way."""
+    return np.concatenate(list(map(model.vectors, _steps(strings))))
+
+
+def _steps(strings: list[str]) -> Iterator[list[str]]:
+    start = characters = 0
+    for at, string in enumerate(strings):
+        if characters >= _CHARACTERS_PER_STEP:
+            yield strings[start:at]
+            cancellation.checkpoint()
+            start, characters = at, 0
+        characters += len(string)
+    yield strings[start:]
