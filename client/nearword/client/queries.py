@@ -330,7 +330,7 @@ class Queries:
 
     @query
     async def tokens(self, text: str) -> list[Lookup]:
-        """How a text is read: each word or phrase, known or not.
+        """How a text is read: each word or phrase, stored or not, or a static model's tokens.
 
         Raises `InvalidQueryError` for a text that is too long.
         """
@@ -341,7 +341,9 @@ class Queries:
     async def embed(self, texts: Iterable[str]) -> NDArray[np.float32]:
         """One unit vector for each text, for comparing texts with texts.
 
-        Raises `UnknownWordError` if a text has no known word.
+        With a static model, it is the model's own vector for the text.
+
+        Raises `UnknownWordError` if no word or token of a text has a vector.
         """
         checked = list(map(arguments.text, arguments.items(texts, "texts")))
         found, _ = await self._calls.gather(
@@ -383,7 +385,10 @@ class Queries:
     ) -> list[Neighbour]:
         """Rank by cosine with the weighted sum of a text's words, leaving them out.
 
-        Raises `UnknownWordError` if a text has no known word.
+        With a static model it ranks by the text's `embed` vector. So it does after
+        `build --vocabulary`, and then leaves nothing out.
+
+        Raises `UnknownWordError` if no word or token of the text has a vector.
         """
         request = pb.SearchTextRequest(text=arguments.text(text), **_selection(k, options))
         return _ranking(await self._calls.call("SearchText", request))
