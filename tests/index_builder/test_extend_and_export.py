@@ -82,3 +82,11 @@ def test_an_export_replaces_a_file_only_when_forced(tmp_path, target, precious, 
     assert {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()} == before
     export(tmp_path / "index", tmp_path / target, force=True)
     assert (tmp_path / precious).read_bytes() != content
+
+
+@pytest.mark.parametrize("format", ["npy", "word2vec", "neighbours"])
+def test_a_folder_is_no_file_to_export_to(tmp_path, monkeypatch, format):
+    monkeypatch.chdir(tmp_path)
+    build((["a", "b"], [[1, 0], [1, 1]]), "index", exact=True)
+    with pytest.raises(BuildError, match="not a regular file"):
+        export("index", ".", format=format)

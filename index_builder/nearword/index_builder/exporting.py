@@ -134,7 +134,7 @@ def _write_npy(index: Index, words: list[str], target: Path, force: bool) -> lis
     is_table = table.delimiter_of(words) or all(" " in word for word in words)
     is_bracketed = words[0].startswith(("[", "{")) and words[-1].endswith(("]", "}"))
     as_json = is_table or is_bracketed or any(map(_NOT_A_CELL.search, words))
-    listed = target.with_suffix(".words.json" if as_json else ".words.txt")
+    listed = target.parent / f"{target.stem}.words.{'json' if as_json else 'txt'}"
 
     with (
         replacing(target, force) as path,
