@@ -74,12 +74,13 @@ class Model:
         yield from self.drop(self.having("staged")[keep:])
 
     def install(self, other, keep):
-        version = self.add(other.current[1])
-        yield
+        if is_new := other.current[1] != self.current[1]:
+            version = self.add(other.current[1])
+            yield
         for name in sorted(other.sets):
             self.sets[name] = other.sets[name]
             yield
-        yield from self.serve(version, keep)
+        yield from self.serve(version if is_new else self.current, keep)
 
     def rollback(self):
         target = self.having("served")[0]
@@ -161,7 +162,8 @@ class Life(RuleBasedStateMachine):
     @rule(place=places, keep=keeps, kill=kills(12))
     def promote(self, place, keep, kill):
         model = self.models[place]
-        if staged := model.having("staged"):
+        staged = model.having("staged")
+        if staged and staged[0] > max(model.disk.difference(staged)):
             self.change(place, model.serve(staged[0], keep), kill, promote, model.path, keep=keep)
         else:
             with pytest.raises(BuildError, match="no staged version"):

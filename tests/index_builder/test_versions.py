@@ -13,7 +13,7 @@ import pytest
 from nearword.client import Client
 from nearword.errors import BuildError, InputFileError, InvalidIndexError
 from nearword.index import Index
-from nearword.index_builder import add_set, build, promote, remove_set, rollback, versions
+from nearword.index_builder import add_set, build, diff, promote, remove_set, rollback, versions
 from tests.helpers.commands import run
 from tests.helpers.oracle import sample
 from tests.helpers.processes import wait_for
@@ -218,6 +218,70 @@ def test_two_bad_builds_and_any_staged_ones_leave_the_good_version(tmp_path):
     assert [states(tmp_path).get(number) for number in (1, 2, 3)] == ["served", "rejected", None]
 
 
+@pytest.mark.parametrize("is_rolled_back", [False, True])
+def test_a_staged_version_that_was_passed_over_is_promoted_only_by_number(tmp_path, is_rolled_back):
+    put(tmp_path, "first")
+    put(tmp_path, "bad", stage=True)
+    put(tmp_path, "mended", stage=True)
+    promote(tmp_path, force=True)
+    compared = diff(tmp_path)
+    assert (compared.old.version, compared.new.version) == (1, 3)
+    if is_rolled_back:
+        rollback(tmp_path)
+    with pytest.raises(BuildError, match="--version 2"):
+        promote(tmp_path, force=True)
+    assert word_of(tmp_path) == ("first" if is_rolled_back else "mended")
+    assert promote(tmp_path, version=2, force=True).version == 2
+
+
+def test_a_second_staged_extension_does_not_drop_the_first(tmp_path):
+    def extend(word, **options):
+        build(([word], [[1, 2]]), tmp_path, extend=True, stage=True, **options)
+
+    put(tmp_path, "a")
+    extend("b")
+    with pytest.raises(BuildError, match=r"staged version 2.*--force"):
+        extend("c")
+    assert states(tmp_path) == {1: "current", 2: "staged"}
+    extend("c", force=True)
+    promote(tmp_path)
+    extend("d")
+    promote(tmp_path)
+    assert Index.open(tmp_path).vocabulary() == ["a", "c", "d"]
+
+
+def test_shipping_a_version_again_brings_only_its_sets(tmp_path):
+    built, served = tmp_path / "built", tmp_path / "served"
+    put(served, "good")
+    put(built, "bad")
+    for name in "abc":
+        add_set(built, name, ["bad"])
+        info = promote(served, source=built, force=True)
+    assert (info.version, list(info.sets)) == (2, ["a", "b", "c"])
+    rollback(served)
+    assert word_of(served) == "good"
+
+
+def test_shipping_a_version_again_mends_it(tmp_path):
+    built, served = tmp_path / "built", tmp_path / "served"
+    put(built, "a")
+    promote(served, source=built)
+    (current(served) / "vectors.f32").write_bytes(b"12345678")
+    assert promote(served, source=built).version == 2
+    assert word_of(served) == "a"
+
+
+def test_a_refused_version_brings_no_set(tmp_path):
+    built, served = tmp_path / "built", tmp_path / "served"
+    for root, word in ((served, "a"), (built, "b")):
+        put(root, word)
+        add_set(root, "team", [word])
+    add_set(built, "other", ["b"])
+    with pytest.raises(BuildError, match="lacks 1"):
+        promote(served, source=built)
+    assert [json.loads(path.read_text())["lines"] for path in served.glob("sets/*")] == [["a"]]
+
+
 def test_a_folder_may_start_with_a_staged_version(tmp_path):
     put(built := tmp_path / "built", "a", stage=True)
     assert states(built) == {1: "staged"}
@@ -251,6 +315,7 @@ def test_promote_from_rewrites_no_file(tmp_path):
     add_set(served, "local", ["a"])
     remove_set(built, "gone")
     add_set(built, "team", ["a", "b"])
+    build((["a"], [[2, 1]]), built, exact=True)
     opened, kept = Index.open(served), tmp_path / "links"
     subprocess.run(["cp", "-rl", served, kept], check=True)  # links see any write in place
     before = {path: path.stat().st_mtime_ns for path in kept.glob("[Cvs]*/*")}

@@ -40,8 +40,8 @@ def diff(old: str, new: str | None, min_overlap: float | None, as_json: bool) ->
     """Show what changes from one version to another: words, subwords, neighbours and word sets.
 
     OLD and NEW are each FOLDER, for its current version, or FOLDER@N. One folder alone compares
-    its current version with the newest staged one or, if there is none, the previous with the
-    current. FOLDER@N alone compares the current version with that one.
+    its current version with the one that `promote` would take or, if there is none, the previous
+    with the current. FOLDER@N alone compares the current version with that one.
 
     The overlap is the share of its ten exact neighbours that a shared word keeps, on average.
     Rotating the vectors does not change it. A neighbour that is removed, or pushed out by an added

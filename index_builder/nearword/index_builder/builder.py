@@ -68,7 +68,8 @@ def build(
     `stored_lists` commonest words (by default 20,000) are worked out now.
 
     `extend` adds the source's words to those of the current version, or replaces their vectors. It
-    keeps that version's `exact`, `recall` and `stored_lists`, but for any that are given.
+    keeps that version's `exact`, `recall` and `stored_lists`, but for any that are given. With
+    `stage`, it needs `force` while another staged version waits, whose changes it would lack.
 
     `stage` leaves the current version as it is, and the new one waits for `promote`. `keep` is how
     many versions stay on disk, the current one included. Staged ones are counted apart.
@@ -104,6 +105,8 @@ def build(
         encoding = None  # it was meant for the counts, since the source is no file
     options = reading.Options(limit, member, encoding, words, word_column, vector_columns)
     with parallel.limited_threads(), publishing.adding(root) as staging:
+        if extend and stage and not force:
+            extending.check_none_waits(root)
         if vocabulary is None:
             report, chunks = sources.read(source, options, subwords)
         else:

@@ -175,8 +175,8 @@ def _chosen(
         return [(root, version or folder.current_version(root)) for root, version in named]
     root, version = _named(old)
     current = folder.current_version(root)
-    if candidates := [version] if version else history.staged(root):
-        return [(root, current), (root, candidates[-1])]
+    if candidate := version or history.waiting(root):
+        return [(root, current), (root, candidate)]
     if previous := history.previous(root):
         return [(root, previous), (root, current)]
     raise InvalidIndexError(

@@ -8,7 +8,7 @@ import numpy as np
 
 from nearword.errors import BuildError, InvalidIndexError
 from nearword.index import storage
-from nearword.index.storage import folder
+from nearword.index.storage import folder, history
 from nearword.index_builder.cleaning import Cleaner
 from nearword.index_builder.reading import Chunk, Report, indexes
 
@@ -18,6 +18,15 @@ def current_manifest(root: Path) -> storage.Manifest:
         return storage.Manifest.read(root / folder.current_version(root).name)
     except (InvalidIndexError, OSError) as error:
         raise BuildError(f"there is no index to extend: {error}") from None
+
+
+def check_none_waits(root: Path) -> None:
+    """Staged extensions do not add up, so promoting the second would lose the first's words."""
+    if waiting := history.waiting(root):
+        raise BuildError(
+            f"--extend starts from the current version of {root}, without the changes of staged "
+            f"version {waiting.number}; promote that first, or pass --force to leave them out"
+        )
 
 
 def options_of(manifest: storage.Manifest) -> dict[str, Any]:

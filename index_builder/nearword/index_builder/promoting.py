@@ -1,6 +1,7 @@
 """`promote` and `rollback`: choose which version is current."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from nearword.errors import BuildError, InvalidIndexError
@@ -21,9 +22,12 @@ def promote(
 ) -> Info:
     """Verify a version and make it current: the newest staged one, or that numbered `version`.
 
+    A staged version must be named once a later one has been made current.
+
     `source` names another index folder instead. Its current version (or, if it has none, its newest
     staged one) is copied in under the next number, with its word sets. `index` may then be new. No
-    file is rewritten, so no reader is disturbed.
+    file is rewritten, so no reader is disturbed. If that version is current here already, only the
+    sets are copied.
 
     `force` and `keep` are as for `build`.
 
@@ -92,21 +96,37 @@ def _install(root: Path, source: Path, force: bool, keep: int) -> Info:
     chosen = folder.current_version(source) if has_pointer else _newest_staged(source)
     original = storage.Version.open(source / chosen.name)
     with publishing.adding(root) as staging:
-        if not force:
-            guard.check(root, original)
-        copy = shipping.copy_version(original, staging)
-        Index(copy, chosen.number)  # makes every check that a server will
         sets = shipping.copy_sets(source, root)
-        version = publishing.stage(root)
+        # A twin would push out an older version, and a rollback would go from one to the other.
+        version = _current_if_same(root, original)
+        if version is None:
+            if not force:
+                guard.check(root, original)
+            copy = shipping.copy_version(original, staging)
+            Index(copy, chosen.number)  # makes every check that a server will
+            version = publishing.stage(root)
         shipping.install_sets(sets, root)  # first, so that the new version never lacks one
         _serve(root, version, keep)
-        installed = storage.Version(root / version.name, copy.manifest, copy.files)
+        installed = storage.Version(root / version.name, original.manifest, original.files)
         return Index(installed, version.number).info()
 
 
+def _current_if_same(root: Path, other: storage.Version) -> VersionId | None:
+    with suppress(InvalidIndexError):  # a missing or damaged one needs the copy
+        current = folder.current_version(root)
+        if storage.Version.open(root / current.name).manifest == other.manifest:
+            return current
+    return None
+
+
 def _newest_staged(root: Path) -> VersionId:
+    if version := history.waiting(root):
+        return version
     if staged := history.staged(root):
-        return staged[-1]
+        raise BuildError(
+            f"{root} has no staged version newer than those it has served; "
+            f"to promote an older one, name it, as with --version {staged[-1].number}"
+        )
     raise BuildError(f"{root} has no staged version; make one with `nearword build --stage`")
 
 

@@ -72,8 +72,17 @@ def _others(root: Path, state: State) -> list[VersionId]:
 
 
 def staged(root: Path) -> list[VersionId]:
-    """The versions that wait to be promoted, oldest first."""
+    """The versions that were never made current, oldest first."""
     return _others(root, "staged")
+
+
+def waiting(root: Path) -> VersionId | None:
+    """The newest staged version, unless a later one has been made current in its stead."""
+    candidates = staged(root)
+    passed = set(folder.versions(root)).difference(candidates)
+    if candidates and all(version < candidates[-1] for version in passed):
+        return candidates[-1]
+    return None
 
 
 def rejected(root: Path) -> list[VersionId]:
