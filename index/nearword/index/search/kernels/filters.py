@@ -10,14 +10,12 @@ from nearword.index.search.kernels.tables import AllowedRows
 @inlined
 def holds(rows: Array, row: int) -> bool:
     """Whether sorted rows hold this one."""
-    low, high = 0, len(rows)
-    while low < high:
-        middle = (low + high) >> 1
-        if rows[middle] < row:
-            low = middle + 1
-        else:
-            high = middle
-    return low < len(rows) and rows[low] == row
+    low, count = 0, len(rows)
+    while count > 1:
+        half = count >> 1
+        low += half * (rows[np.uint32(low + half)] <= row)  # no branch to mispredict
+        count -= half
+    return count > 0 and rows[np.uint32(low)] == row
 
 
 @inlined

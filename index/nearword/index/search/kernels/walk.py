@@ -201,7 +201,7 @@ def walk(
             admitted[entry, 1], admitted[entry, 2] = bucket, firsts[bucket]
             firsts[bucket] = entry + 1
             nearest, farthest = min(nearest, bucket), max(farthest, bucket)
-            is_result = (bucket <= kth) & qualifies(allowed, inputs, row)
+            is_result = bucket <= kth and qualifies(allowed, inputs, row)
             results[bucket] += is_result
             within_kth += is_result
         entries = close
