@@ -10,6 +10,7 @@ import click
 from nearword.results import Info
 
 _WEIGHTS = {
+    "model": "the model's own",
     "counts": "by word counts",
     "order": "by the file's order",
     "none": "even, since the file is not in frequency order; see build --counts",
@@ -54,7 +55,7 @@ def show_info(info: Info, as_json: bool) -> None:
         "kind": f"{info.kind} ({info.factory})",
         **({"subwords": info.subwords} if info.subwords else {}),
         "stored lists": f"{info.stored_lists:,}",
-        "text weights": _WEIGHTS[info.frequencies],
+        "text weights": _WEIGHTS["model" if info.subwords == "tokenizer" else info.frequencies],
         **{
             f"set {name}": f"{s.known:,} of {s.lines:,} lines known"
             for name, s in info.sets.items()
