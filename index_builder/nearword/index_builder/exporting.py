@@ -19,7 +19,7 @@ from nearword.index.arrays import Floats
 from nearword.index_builder import neighbour_files
 from nearword.index_builder.output import replacing
 from nearword.index_builder.progress import progress
-from nearword.index_builder.reading import table
+from nearword.index_builder.reading import word_lists
 from nearword.index_builder.reading.report import rows_per_chunk
 
 Format = Literal["word2vec", "npy", "neighbours", "synonyms"]
@@ -131,9 +131,8 @@ def _write_word2vec(index: Index, words: list[str], target: Path, force: bool) -
 
 def _write_npy(index: Index, words: list[str], target: Path, force: bool) -> list[Path]:
     # As lines, a list could pass for a table or for JSON when it is read back.
-    is_table = table.delimiter_of(words) or all(" " in word for word in words)
     is_bracketed = words[0].startswith(("[", "{")) and words[-1].endswith(("]", "}"))
-    as_json = is_table or is_bracketed or any(map(_NOT_A_CELL.search, words))
+    as_json = word_lists.is_table(words) or is_bracketed or any(map(_NOT_A_CELL.search, words))
     listed = target.parent / f"{target.stem}.words.{'json' if as_json else 'txt'}"
 
     with (

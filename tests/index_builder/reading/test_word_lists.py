@@ -10,7 +10,7 @@ import safetensors.numpy
 
 from nearword.errors import InputFileError
 from nearword.index import Index
-from nearword.index_builder import build
+from nearword.index_builder import build, export
 
 WORDS = ["pear", "fig", "new york", "été"]
 MATRIX = np.random.default_rng(0).normal(size=(4, 3)).astype("f4")
@@ -176,3 +176,18 @@ def test_two_whole_numbers_may_be_a_row(header, first):
 def test_an_empty_list_is_not_taken_for_padding():
     with pytest.raises(InputFileError, match="lists no words"):
         check(**listed("", "", words=[]))
+
+
+def test_phrases_with_counts_are_not_taken_for_words(tmp_path):
+    np.save(tmp_path / "matrix.npy", np.eye(3))
+    (tmp_path / "list").write_text("new york 120\nice cream 45\nhong kong 7\n")
+    with pytest.raises(InputFileError, match="JSON array"):
+        build(tmp_path / "matrix.npy", tmp_path / "index", words=tmp_path / "list")
+
+
+def test_an_export_of_words_that_end_in_numbers_is_read_back(tmp_path):
+    words = ["room 1", "room 2", "cat"]
+    build((words, np.eye(3)), tmp_path / "index")
+    matrix, listed = export(tmp_path / "index", tmp_path / "out.npy")
+    build(matrix, tmp_path / "again", words=listed)
+    assert Index.open(tmp_path / "again").vocabulary() == words

@@ -13,7 +13,7 @@ from nearword.index_builder.reading import columns, opening, table
 from nearword.index_builder.reading.report import Chunk, Report
 
 _LABEL_NAMES = ("word", "token", "label")
-_NUMBERED = re.compile(r"\S+ -?[0-9.]+| *[0-9]+ \S+")
+_NUMBERED = re.compile(r".+ -?[0-9.]+| *[0-9]+ \S+")
 
 
 def paired(
