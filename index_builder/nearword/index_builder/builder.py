@@ -117,7 +117,9 @@ def build(
         report.log()
         if subwords and report.model:
             report.model.write(writer)
-        if vocabulary is not None and writer.manifest.subwords:
+        if extend:
+            extending.match_subwords(root, writer.so_far().manifest, vocabulary is not None)
+        elif vocabulary is not None and writer.manifest.subwords:
             writer.manifest.subwords[composed.OWN_VOCABULARY] = True
         if not force and not stage:
             guard.check(root, writer.so_far())

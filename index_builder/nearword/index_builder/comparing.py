@@ -143,7 +143,7 @@ def diff(old: str | os.PathLike[str], new: str | os.PathLike[str] | None = None)
         removed=len(removed),
         added_examples=added[:_EXAMPLES],
         removed_examples=removed[:_EXAMPLES],
-        subwords=_subwords_change(before.version.manifest, after.version.manifest),
+        subwords=subwords_change(before.version.manifest, after.version.manifest),
         sample=sample,
         overlap=round(fmean([each.overlap for each in compared] or [0]), 9),
         words_keeping=[tenths.count(kept) for kept in range(NEIGHBOURS + 1)],
@@ -192,7 +192,7 @@ def _named(name: str | os.PathLike[str]) -> tuple[Path, VersionId | None]:
     return Path(match[1]), folder.numbered_version(Path(match[1]), int(match[2]))
 
 
-def _subwords_change(old: storage.Manifest, new: storage.Manifest) -> SubwordsChange:
+def subwords_change(old: storage.Manifest, new: storage.Manifest) -> SubwordsChange:
     if not old.subwords:
         return "gained" if new.subwords else "none"
     if not new.subwords:

@@ -9,7 +9,9 @@ import numpy as np
 from nearword.errors import BuildError, InvalidIndexError
 from nearword.index import storage
 from nearword.index.storage import folder, history
+from nearword.index.text.composed import OWN_VOCABULARY
 from nearword.index_builder.cleaning import Cleaner
+from nearword.index_builder.comparing import subwords_change
 from nearword.index_builder.reading import Chunk, Report, indexes
 
 
@@ -32,6 +34,22 @@ def check_none_waits(root: Path) -> None:
 def options_of(manifest: storage.Manifest) -> dict[str, Any]:
     """The options that a version was built with. Format 1 recorded only their effects."""
     return manifest.options or {"exact": not (manifest.recall or manifest.stored_lists)}
+
+
+def match_subwords(root: Path, new: storage.Manifest, adds_texts: bool) -> None:
+    """Texts are read as they were before, and the user's own all come from one model."""
+    old = current_manifest(root)
+    if not (old.subwords and new.subwords):
+        return
+    has_texts = old.subwords.get(OWN_VOCABULARY)
+    if (has_texts or adds_texts) and subwords_change(old, new) == "changed":
+        raise BuildError(
+            f"{root} was built with another model, whose vectors cannot be compared with these; "
+            "give the index itself as the source, or build all of it again without --extend"
+        )
+    new.subwords = {name: value for name, value in new.subwords.items() if name != OWN_VOCABULARY}
+    if has_texts:
+        new.subwords[OWN_VOCABULARY] = True
 
 
 def extended(root: Path, report: Report, chunks: Iterable[Chunk]) -> Generator[Chunk]:

@@ -63,11 +63,11 @@ class Writer:
         self._maps |= {
             n: storage.mapped(self.path / n) for n in self._hashes if n not in self._maps
         }
+        self.manifest.checksums = {name: state.hexdigest() for name, state in self._hashes.items()}
         return storage.Version(self.path, self.manifest, self._maps)
 
     def finish(self) -> storage.Manifest:
         self.manifest.frequencies = self.so_far().frequencies()
-        self.manifest.checksums = {name: state.hexdigest() for name, state in self._hashes.items()}
         self.manifest.write(self.path)
         return self.manifest
 

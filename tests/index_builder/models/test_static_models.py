@@ -335,6 +335,25 @@ def test_a_vocabulary_with_fasttext():
         index.search_text("  ")
 
 
+def test_titles_are_not_extended_with_another_model():
+    saved()
+    opened(vocabulary=write("old.txt", "kettle"))
+    assert build("model", "index", vocabulary=write("new.txt", "dog"), extend=True).size == 2
+    saved(weighted=True)
+    with pytest.raises(BuildError, match="another model"):
+        build("model", "index", vocabulary=write("new.txt", "food"), extend=True)
+    assert Index.open("index").vocabulary() == ["kettle", "dog"]
+
+
+def test_extending_does_not_change_how_texts_are_read():
+    path, text = datapath("lee_fasttext_new.bin"), ["the police chief"]
+    before = opened(path, exact=True).embed(text)
+    after = opened(path, vocabulary=write("new.txt", "red kettle"), extend=True).embed(text)
+    assert (before @ after.T).item() > 0.99
+    before = opened(path, vocabulary="new.txt").embed(text)
+    np.testing.assert_array_equal(opened(path, limit=5, extend=True).embed(text), before)
+
+
 def test_a_vocabulary_is_extended_and_rebuilt():
     model = saved()
     opened(vocabulary=write("old.txt", "\n".join(TITLES[:2])))
